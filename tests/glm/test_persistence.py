@@ -3,13 +3,13 @@ import json
 import random
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 import varcoef
 from tests.fitting import fit
+from tests.reference import saved_models
 from varcoef.glm import persistence
 
 REFERENCE = Path(__file__).parents[1] / "reference"
@@ -60,16 +60,32 @@ def test_round_trip(data, tmp_path, formula, family, options):
     assert data["x"].iloc[3].tobytes() not in (tmp_path / "model").read_bytes()
 
 
-@pytest.mark.parametrize("version", range(1, persistence.VERSION + 1))
-def test_every_released_format_opens(version):
-    """The files come from tests/reference/make_saved.py, and are never made again."""
-    for case in json.loads((REFERENCE / f"format_{version}.json").read_text()):
-        results = varcoef.load(REFERENCE / case["file"])
-        frame = results.get_prediction(case["rows"]).summary_frame()
-        assert_allclose(frame, case["predictions"], rtol=1e-10)
-        assert_allclose(results.curve(results.curve_names[0])[::33], case["curve"], rtol=1e-5)
-        assert_allclose(results.curve_table(), np.array(case["table"], float), rtol=1e-10)
-        assert results.curve_names[0] in str(results.summary())
+STORED = {
+    folder.name: json.loads((folder / "outputs.json").read_text())
+    for folder in sorted(REFERENCE.glob("format_*"))
+}
+
+
+def test_every_format_has_its_files():
+    assert list(STORED) == [f"format_{v}" for v in range(1, persistence.VERSION + 1)]
+
+
+@pytest.mark.parametrize(("folder", "name"), [(f, name) for f in STORED for name in STORED[f]])
+def test_a_stored_file_reports_what_it_did_when_it_was_written(folder, name, tmp_path):
+    results = varcoef.load(REFERENCE / folder / f"{name}.varcoef", functions=saved_models.FUNCTIONS)
+    results.save(tmp_path / "again")
+    for loaded in results, varcoef.load(tmp_path / "again", functions=saved_models.FUNCTIONS):
+        found = saved_models.outputs(name, loaded)
+        for key, expected in STORED[folder][name].items():
+            if isinstance(expected, str):
+                assert found[key] == expected
+                continue
+            assert found[key]["labels"] == expected["labels"]
+            # A band's critical value is simulated in single precision.
+            tolerance = 1e-5 if "band_lower" in expected["labels"] else 1e-8
+            assert_allclose(
+                found[key]["numbers"], expected["numbers"], tolerance, 1e-10, err_msg=key
+            )
 
 
 def test_own_functions_must_be_passed(data, tmp_path):
