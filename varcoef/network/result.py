@@ -123,11 +123,11 @@ class NodeClassification:
         """Draw each member's weight against each modifier, or as a bar if it is constant."""
         import matplotlib.pyplot as plt
 
-        from varcoef.plotting import plain
+        from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero
 
-        names, modifiers = [plain(name) for name in self.members.index], self._modifiers
-        palette = plt.colormaps["tab10" if len(names) <= 10 else "tab20"]
-        colours = [palette(i % palette.N) for i in range(len(names))]
+        weights, modifiers = self.members["weight"], self._modifiers
+        palette = plt.colormaps["tab10" if len(weights) <= 10 else "tab20"]
+        colours = [palette(i % palette.N) for i in range(len(weights))]
         figure, panels = plt.subplots(
             ncols=1 + len(modifiers),
             figsize=(5 + 3.6 * len(modifiers), 4),
@@ -135,22 +135,20 @@ class NodeClassification:
             squeeze=False,
         )
         bars = panels[0, 0]  # its colours are the legend of the curves
-        bars.barh(range(len(names)), self.members["weight"], color=colours)
-        bars.set_yticks(range(len(names)), names)
-        bars.axvline(0, color="0.6", linewidth=0.8)
-        bars.invert_yaxis()
+        draw_weight_bars(bars, weights, colours, horizontal=True)
+        draw_zero(bars, vertical=True)
         bars.set_xlabel("mean weight")
         for panel, modifier in zip(panels[0, 1:], modifiers, strict=True):
             curves = self.weight_curves(modifier)
-            for name, colour in zip(curves, colours, strict=True):
-                panel.plot(curves.index, curves[name], color=colour)
-            panel.axhline(0, color="0.6", linewidth=0.8)
+            tables = [curves[name].to_frame("coef") for name in curves]
+            draw_weight_curves(panel, tables, modifier, colours)
+            draw_zero(panel)
             median = self._training.modifiers[modifier].median()
             if curves.index[0] >= 0 and curves.index[-1] > 5 * median > 0:  # skewed, as degree is
                 panel.set_xscale("symlog", linthresh=curves.index[curves.index > 0][0])
                 panel.xaxis.set_major_formatter("{x:g}")
             panel.margins(x=0)
-            panel.set(xlabel=plain(modifier), ylabel="weight")
+            panel.set_ylabel("weight")
         return figure
 
     def weight_curves(self, modifier: str) -> pd.DataFrame:

@@ -13,7 +13,7 @@ def plot_weights(combiner: Any, ax: Axes | None, alpha: float) -> Figure | Axes:
     """Draw all members in one panel per modifier (and per class, for one-vs-all)."""
     import matplotlib.pyplot as plt
 
-    from varcoef.plotting import plain
+    from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero, plain
 
     fits = combiner.results_ if isinstance(combiner.results_, dict) else {None: combiner.results_}
     modifiers = combiner.modifiers_ or [None]
@@ -28,25 +28,16 @@ def plot_weights(combiner: Any, ax: Axes | None, alpha: float) -> Figure | Axes:
         raise ValueError(f"These weights need {rows * columns} panels: leave out ax.")
     for panels, (label, results) in zip(grid if ax is None else [[ax]], fits.items(), strict=True):
         for panel, modifier in zip(panels, modifiers, strict=True):
-            panel.axhline(0, color="0.6", linewidth=0.8)
+            draw_zero(panel)
             if modifier is None:
-                heights = results.params[combiner.columns_]
-                panel.bar(range(len(names)), heights)
-                panel.set_xticks(range(len(names)), names)
+                draw_weight_bars(panel, results.params[combiner.columns_])
                 continue
-            lines = [_draw(panel, results, name, modifier, alpha) for name in combiner.columns_]
-            panel.set_xlabel(plain(modifier))
+            terms = [f"vc({name}, {modifier})" for name in combiner.columns_]
+            tables = [results.curve(term, alpha=alpha) for term in terms]
+            lines = draw_weight_curves(panel, tables, modifier)
         panels[0].set_ylabel("weight" if label is None else plain(f"weight for class {label}"))
     if combiner.modifiers_ and ax is None:
         figure.legend(lines, names, loc="outside right upper", frameon=False)
     elif combiner.modifiers_:
         panel.legend(lines, names, frameon=False)
     return figure if ax is None else ax
-
-
-def _draw(panel: Axes, results: Any, member: str, modifier: str, alpha: float) -> Any:
-    curve = results.curve(f"vc({member}, {modifier})", alpha=alpha)
-    (line,) = panel.plot(curve.index, curve["coef"])
-    band = curve["ci_lower"], curve["ci_upper"]
-    panel.fill_between(curve.index, *band, color=line.get_color(), alpha=0.2, linewidth=0)
-    return line
