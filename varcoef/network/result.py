@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
+from statsmodels.stats.proportion import proportion_confint
 
 from varcoef.network.level1 import Level1, cross_validated_proba
 from varcoef.stacking.combiners import SoftmaxCombiner
@@ -95,8 +95,10 @@ class NodeClassification:
         if not y.size:
             return Accuracy(np.nan, np.nan, np.nan)
         hits = cross_validated_proba(self._training, self._seed).argmax(axis=1) == y
-        interval = binomtest(int(hits.sum()), y.size).proportion_ci(method="wilson")
-        return Accuracy(float(hits.mean()), float(interval.low), float(interval.high))
+        lower, upper = proportion_confint(int(hits.sum()), y.size, method="wilson")
+        estimate = float(hits.mean())
+        # With no hits or no misses an end equals the estimate, and rounding can leave it short.
+        return Accuracy(estimate, lower if estimate > 0 else 0.0, upper if estimate < 1 else 1.0)
 
     def summary(self) -> str:
         """Describe the members, their weights, and the accuracy to expect."""
