@@ -6,7 +6,7 @@ from varcoef.datasets.cache import check_name, data_folder, downloading, no_down
 from varcoef.datasets.table_sources import TABLES
 
 # Nominal columns that are written as digits.
-TEXT_COLUMNS = {"breast-cancer": {"deg-malig": str}}
+TEXT_COLUMNS = {"breast-cancer": {"deg-malig": str}, "chickweight": {"Diet": str}}
 
 
 def table_names() -> list[str]:
@@ -50,4 +50,5 @@ def load_table(name: str) -> pd.DataFrame:
             raise no_download(path)
         with downloading([source.remote], path) as (files, draft):
             source.read(files[0]).to_csv(draft, index=False)
+    # Only an empty cell is missing: "None" is a level in cars93.
     return pd.read_csv(path, keep_default_na=False, na_values=[""], dtype=TEXT_COLUMNS.get(name))
