@@ -1,5 +1,4 @@
 import fractions
-import io
 import logging
 import pickle
 
@@ -9,8 +8,9 @@ import pytest
 from pandas.testing import assert_series_equal
 from scipy import sparse
 
-from varcoef.datasets import load_network, network_names
+from varcoef.datasets import load_network, load_splits, network_names
 from varcoef.datasets.network_formats import unpickle
+from varcoef.network import accuracy_profile
 
 
 def assert_same_network(actual, expected):
@@ -26,7 +26,14 @@ def test_every_stored_network_has_a_name(real_data):
 
 @pytest.mark.parametrize(
     ("name", "nodes", "edges", "classes", "columns"),
-    [("cora", 2708, 5278, 7, 1433), ("citeseer", 3312, 4536, 6, 3703)],
+    [
+        ("cora", 2708, 5278, 7, 1433),
+        ("citeseer", 3312, 4536, 6, 3703),
+        ("planetoid_citeseer", 3327, 4552, 6, 3703),
+        ("minesweeper", 10000, 39402, 2, 7),
+        ("squirrel_filtered", 2223, 46998, 5, 2089),
+        ("tolokers", 11758, 519000, 2, 10),
+    ],
 )
 def test_networks_have_their_published_size(real_data, name, nodes, edges, classes, columns):
     graph, labels, features = load_network(name)
@@ -55,12 +62,34 @@ def test_download_gives_the_stored_network(real_data, publisher, name):
 def test_pubmed_download_puts_the_test_rows_in_place(real_data, publisher):
     expected = load_network("pubmed")
     publisher.serve_gzipped(real_data / "upstream" / "pubmed")
-    # The one file that is too large to keep, rebuilt under the module names of its time.
-    allx = pickle.dumps(sparse.csr_matrix(expected.features[:-1000]), protocol=3)
-    allx = allx.replace(b"sparse._csr", b"sparse.csr").replace(b"numpy._core", b"numpy.core")
-    publisher.serve_substitute("ind.pubmed.allx", allx)
+    # The one file that is too large to keep.
+    publisher.serve_pickle("ind.pubmed.allx", sparse.csr_matrix(expected.features[:-1000]))
     publisher.use_empty_folder()
     assert_same_network(load_network("pubmed"), expected)
+
+
+def test_citeseer_download_leaves_the_gaps_in_its_index_open(real_data, publisher):
+    expected, splits = load_network("planetoid_citeseer"), load_splits("planetoid_citeseer")
+    publisher.serve_planetoid("citeseer", expected, list(expected.graph), splits.test[0])
+    publisher.use_empty_folder()
+    assert np.array_equal(load_splits("planetoid_citeseer"), splits)
+    assert_same_network(load_network("planetoid_citeseer"), expected)
+
+
+def test_placeholder_nodes_are_never_scored(real_data):
+    graph, labels, _ = load_network("planetoid_citeseer")
+    masks = np.array(load_splits("planetoid_citeseer"))
+    test = np.flatnonzero(masks[2])
+    gaps = np.setdiff1d(np.arange(test.min(), test.max()), test)
+    assert len(gaps) == 15
+    assert labels.index[labels.isna()].tolist() == gaps.tolist()
+    assert not masks[..., gaps].any()
+    assert (labels.fillna(3).astype(int) == labels).mean() == 1
+    assert accuracy_profile(graph, labels, labels.fillna(3)).table["nodes"].sum() == 3312
+
+
+def test_nodes_without_features_keep_their_labels_in_other_networks(real_data):
+    assert load_network("cora_large").labels.notna().all()
 
 
 def test_pickle_with_a_wrong_sum_is_never_opened(publisher, monkeypatch):
@@ -104,11 +133,20 @@ def test_text_ids_stay_apart_and_dropped_links_are_counted(publisher, caplog):
     assert "dropped 1 to absent nodes, 1 self-loops" in caplog.text
 
 
+def test_classes_and_ids_that_look_missing_are_kept(publisher):
+    words = ["NA", "None", "nan", "null"]
+    content = "".join(f"{word}\t1\t{word}\n" for word in words)
+    publisher.serve_substitute("citeseer.content", content.encode())
+    publisher.serve_substitute("citeseer.cites", b"NA\tNone\nnan\tnull\n")
+    publisher.use_empty_folder()
+    graph, labels, _ = load_network("citeseer")
+    assert labels.tolist() == list(graph) == words
+    assert list(graph.edges) == [("NA", "None"), ("nan", "null")]
+
+
 def test_edge_arrays_are_converted(publisher):
-    file = io.BytesIO()
     edges = [[0, 1], [1, 0], [2, 2]]
-    np.savez(file, node_features=np.eye(3), node_labels=[4, 0, 4], edges=edges)
-    publisher.serve_substitute("actor.npz", file.getvalue())
+    publisher.serve_arrays("actor.npz", node_features=np.eye(3), node_labels=[4, 0, 4], edges=edges)
     publisher.use_empty_folder()
     graph, labels, features = load_network("actor")
     assert (list(graph), list(graph.edges), labels.tolist()) == ([0, 1, 2], [(0, 1)], [4, 0, 4])

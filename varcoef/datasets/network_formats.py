@@ -72,14 +72,19 @@ def read_cora_konect(ids: Path, topics: Path, out: Path, terms: Path, dictionary
 
 
 def read_planetoid(allx: Path, ally: Path, tx: Path, ty: Path, graph: Path, index: Path) -> Parts:
-    """Read Planetoid's pickles, whose test rows come in the order that ``index`` lists."""
+    """Read Planetoid's pickles, whose test rows belong to the nodes that ``index`` lists."""
     features = sparse.vstack([unpickle(allx), unpickle(tx)], format="csr")
     classes = np.vstack([unpickle(ally), unpickle(ty)]).argmax(axis=1)
     test_nodes = np.loadtxt(index, dtype=np.int64)
-    order = np.argsort(np.r_[np.arange(len(classes) - len(test_nodes)), test_nodes])
-    labels = pd.Series(classes[order])
+    node_of_row = np.r_[np.arange(len(classes) - len(test_nodes)), test_nodes]
+    # CiteSeer's index skips papers that are only cited. They keep their numbers and edges, and
+    # take an extra row of no features and class 0.
+    row_of_node = np.full(node_of_row.max() + 1, len(classes))
+    row_of_node[node_of_row] = np.arange(len(classes))
+    features.resize(len(classes) + 1, features.shape[1])
+    labels = pd.Series(np.r_[classes, 0][row_of_node])
     links = [(node, other) for node, others in unpickle(graph).items() for other in others]
-    return Parts(labels, simple_edges(labels.index, links), features[order])
+    return Parts(labels, simple_edges(labels.index, links), features[row_of_node])
 
 
 def read_edge_arrays(path: Path) -> Parts:

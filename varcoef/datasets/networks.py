@@ -1,7 +1,8 @@
-"""Public networks with a label and features for every node."""
+"""Public networks whose nodes have labels and features."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -24,7 +25,8 @@ class Network(NamedTuple):
     graph : networkx.Graph
         Undirected and unweighted, without self-loops. ``graph.name`` is the data set's.
     labels : pandas.Series
-        By node, in the graph's order.
+        By node, in the graph's order. Only the 15 placeholder nodes of ``planetoid_citeseer``
+        have none (``pandas.NA``).
     features : scipy.sparse.csr_array
         A row per node, in the graph's order.
     """
@@ -62,21 +64,47 @@ def load_network(name: str) -> Network:
     Network
         The named tuple ``(graph, labels, features)``.
 
+    See Also
+    --------
+    load_splits : The official training, validation and test nodes.
+
     Examples
     --------
     >>> graph, labels, features = load_network("cora")  # doctest: +SKIP
     >>> graph.number_of_edges(), features.shape  # doctest: +SKIP
     (5278, (2708, 1433))
     """
+    import networkx as nx
+
     check_name(name, NETWORKS, "network")
-    source = NETWORKS[name]
-    folder = data_folder() / "networks" / name
+    parts = stored_parts(name)
+    graph = nx.Graph(name=name)
+    graph.add_nodes_from(parts.labels.index.tolist())
+    sources, targets = parts.edges["source"].tolist(), parts.edges["target"].tolist()
+    graph.add_edges_from(zip(sources, targets, strict=True))
+    return Network(graph, parts.labels, parts.features)
+
+
+def network_folder(name: str) -> Path:
+    """Return the folder for a network's files."""
+    return data_folder() / "networks" / name
+
+
+def stored_parts(name: str) -> Parts:
+    """Read a known network from its folder, downloading it first if there is none."""
+    source, folder = NETWORKS[name], network_folder(name)
     if not folder.exists():
         if source is None:
             raise no_download(folder)
         with downloading(source.remotes, folder) as (files, draft):
             _write(source.read(*files), draft)
-    return _read(folder, source.node_type if source else int)
+    parts = _read(folder, source.node_type if source else int)
+    if source and source.placeholders:
+        # Their stored class is made up. Unlike NaN, pandas' NA is neither right nor wrong when
+        # compared with a prediction, so a mean of hits leaves it out.
+        absent = parts.features.count_nonzero(axis=1) == 0
+        return replace(parts, labels=parts.labels.astype("Int64").mask(absent))
+    return parts
 
 
 def _write(parts: Parts, folder: Path) -> None:
@@ -89,16 +117,11 @@ def _write(parts: Parts, folder: Path) -> None:
         terms.to_csv(folder / "vocabulary.csv.gz")
 
 
-def _read(folder: Path, node_type: type) -> Network:
-    import networkx as nx
-
+def _read(folder: Path, node_type: type) -> Parts:
     # With pandas' guesses, the text identifier "007" would become 7, and "NA" missing.
     nodes = pd.read_csv(folder / "nodes.csv.gz", dtype={"node": node_type}, na_filter=False)
     edges = pd.read_csv(folder / "edges.csv.gz", dtype=node_type, na_filter=False)
-    graph = nx.Graph(name=folder.name)
-    graph.add_nodes_from(nodes["node"].tolist())
-    graph.add_edges_from(zip(edges["source"].tolist(), edges["target"].tolist(), strict=True))
     features = sparse.csr_array(sparse.load_npz(folder / "features.npz"))
     # scikit-learn's trees refuse 64-bit indices.
     features.indices, features.indptr = sparse.safely_cast_index_arrays(features)
-    return Network(graph, nodes.set_index("node")["label"], features)
+    return Parts(nodes.set_index("node")["label"], edges, features)
