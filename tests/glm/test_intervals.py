@@ -6,7 +6,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
-from statsmodels.genmod.families import Binomial
+from statsmodels.genmod.families import Binomial, Tweedie
 
 from tests.fitting import fit
 from tests.glm.test_against_dense import RESPONSES, TERMS, design, newton
@@ -42,3 +42,27 @@ def test_a_new_binary_outcome_lies_between_bernoullis_quantiles(data, alpha):
     results = fit("binary ~ x", data, "binomial", cov_type="nonrobust")
     frame = results.get_prediction(new).summary_frame(alpha)
     assert_array_equal(frame[["obs_ci_lower", "obs_ci_upper"]], expected)
+
+
+@pytest.mark.parametrize("power", [1.3, 1.7])
+def test_a_new_tweedie_outcome_lies_between_simulated_quantiles(power):
+    rng, scale = np.random.default_rng(0), 1.5
+
+    def draw(mean):
+        """Add up a Poisson number of Gamma claims."""
+        claims = rng.poisson(mean ** (2 - power) / (scale * (2 - power)))
+        size = scale * (power - 1) * mean ** (power - 1)
+        return rng.gamma(claims * (2 - power) / (power - 1), size)
+
+    x, new = rng.uniform(-1, 3, 40_000), np.array([-1.0, 0.0, 3.0])
+    family = Tweedie(var_power=power)
+    results = fit("y ~ x", {"y": draw(np.exp(x)), "x": x}, family, cov_type="nonrobust")
+    frame = results.get_prediction({"x": new}).summary_frame(0.2)
+    outcomes = draw(np.tile(np.exp(new), (100_000, 1)))
+
+    assert (frame["obs_ci_lower"] == 0).tolist() == (np.mean(outcomes == 0, axis=0) > 0.1).tolist()
+    for column, share in ("obs_ci_lower", 0.1), ("obs_ci_upper", 0.9):
+        # The share of zeros is exact, but the rest is a Gamma that matches two moments only.
+        bound = frame[column].to_numpy()
+        assert (np.mean(outcomes < bound, axis=0) < share + 0.03).all()
+        assert (np.mean(outcomes <= bound, axis=0) > share - 0.03).all()
