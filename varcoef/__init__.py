@@ -3,6 +3,8 @@
 import importlib
 from typing import Any
 
+from varcoef._engine.fitting.convergence import Convergence
+from varcoef._version import __version__
 from varcoef.exceptions import (
     ConvergenceWarning,
     FormulaError,
@@ -11,12 +13,12 @@ from varcoef.exceptions import (
     VarcoefWarning,
 )
 from varcoef.glm.compare import compare
+from varcoef.glm.loading import load
 from varcoef.glm.model import GLMVaryingCoef
-from varcoef.glm.persistence import load
 from varcoef.glm.results import GLMVaryingCoefResults
 
-__version__ = "0.1.0"
 __all__ = [
+    "Convergence",
     "ConvergenceWarning",
     "FormulaError",
     "GLMVaryingCoef",
@@ -24,6 +26,7 @@ __all__ = [
     "ModelTooLargeError",
     "SeparationWarning",
     "VarcoefWarning",
+    "__version__",
     "compare",
     "load",
 ]

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from varcoef._engine.criteria import Criterion
-from varcoef._engine.quadratic import Quadratic, find_aliases
+from varcoef._engine.smoothing.criterion import Criterion
+from varcoef._engine.solve.aliases import find_aliases
+from varcoef._engine.solve.quadratic import Quadratic
 
 
 def quadratic(rng, n_folds):

@@ -60,7 +60,9 @@ def test_standard_errors_allow_for_the_choice_as_mgcv_does(family):
     reference = MGCV["reml"][family]
     # We integrate over lambda, where mgcv expands around its estimate.
     assert_allclose(curves(results, "se"), reference["se_corrected"], rtol=0.1)
-    assert_allclose(results._facts.covariance.corrected_edf, reference["corrected_edf"], rtol=0.1)
+    assert_allclose(
+        results._analysis.covariance.corrected_edf, reference["corrected_edf"], rtol=0.1
+    )
     given = fit(f"{family} ~ {BOTH}", DATA, family, lam=results.lam)
     assert_allclose(curves(given, "se"), reference["se"], rtol=0.03)
 

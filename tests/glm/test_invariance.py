@@ -11,8 +11,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 from benchmarks import simulation
 from tests.fitting import fit
 from varcoef import GLMVaryingCoef
-from varcoef._engine import irls, kernels
-from varcoef.glm import reading
+from varcoef._engine.design import kernels
+from varcoef._engine.fitting import task
+from varcoef.glm.data import factors
 
 SETTINGS = [
     ("y ~ x + vc(z, u)", "gaussian", {}),
@@ -54,7 +55,7 @@ def test_row_order(data, formula, family, options):
 def test_partition_and_tile_size(data, formula, family, options, monkeypatch):
     whole = fit(formula, data, family, **options)
     whole.remove_data()
-    monkeypatch.setattr(reading, "PARTITION_ROWS", 170)
+    monkeypatch.setattr(factors, "PARTITION_ROWS", 170)
     monkeypatch.setattr(kernels, "TILE_ROWS", (37, 37))
     assert_same(fit(formula, data, family, **options), whole, data)
 
@@ -133,11 +134,11 @@ def interrupt(*_):
 
 
 def test_an_interrupt_leaves_no_thread_and_a_usable_model(data, monkeypatch):
-    monkeypatch.setattr(reading, "PARTITION_ROWS", 100)
+    monkeypatch.setattr(factors, "PARTITION_ROWS", 100)
     model = GLMVaryingCoef.from_formula("binary ~ vc(z, u)", data, "binomial")
     expected, n_threads = model.fit().params, threading.active_count()
     with threadpool_limits(2), monkeypatch.context() as patch:
-        patch.setattr(irls, "chunk_gram", interrupt)
+        patch.setattr(task, "chunk_gram", interrupt)
         with pytest.raises(KeyboardInterrupt):
             model.fit()
         assert {

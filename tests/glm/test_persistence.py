@@ -1,6 +1,7 @@
 import hashlib
 import json
 import random
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ from numpy.testing import assert_allclose
 import varcoef
 from tests.fitting import fit
 from tests.reference import saved_models
-from varcoef.glm import persistence
+from varcoef.glm.saving import container, schema
 
 REFERENCE = Path(__file__).parents[1] / "reference"
 RICH = "y ~ C(g, Sum) + bs(v, df=4) + standardize(np.exp(x / 2)) + vc(z, np.exp(9 * u)) + re(h)"
@@ -67,7 +68,7 @@ STORED = {
 
 
 def test_every_format_has_its_files():
-    assert list(STORED) == [f"format_{v}" for v in range(1, persistence.VERSION + 1)]
+    assert list(STORED) == [f"format_{v}" for v in range(1, schema.VERSION + 1)]
 
 
 @pytest.mark.parametrize(("folder", "name"), [(f, name) for f in STORED for name in STORED[f]])
@@ -108,7 +109,7 @@ def test_a_failed_save_leaves_the_old_file(data, saved, monkeypatch):
     def full_disk(_):
         raise OSError("full")
 
-    monkeypatch.setattr(persistence.os, "fsync", full_disk)
+    monkeypatch.setattr(container.os, "fsync", full_disk)
     with pytest.raises(OSError, match="full"):
         fit("y ~ x", data).save(saved)
     assert saved.read_bytes() == before
@@ -126,7 +127,7 @@ def test_cut_or_altered_files_are_refused(saved):
 
 def test_newer_and_oversized_files_are_refused(saved):
     with saved.open("r+b") as file:
-        file.truncate(persistence.MAX_BYTES + 1)  # sparse, so it takes no space
+        file.truncate(container.MAX_BYTES + 1)  # sparse, so it takes no space
     with pytest.raises(ValueError, match="the limit is"):
         varcoef.load(saved)
     saved.write_bytes(b"varcoef 99\n")
@@ -148,7 +149,7 @@ def test_newer_and_oversized_files_are_refused(saved):
 )
 def test_a_file_runs_no_code(saved, program):
     def change(record):
-        record["estimate"]["encoder"]["expressions"]["np.log(v)"]["program"] = program
+        record["variables"][0]["program"] = program
 
     with pytest.raises(ValueError, match="not a valid saved model"):
         varcoef.load(rewrite(saved, change))
@@ -157,14 +158,16 @@ def test_a_file_runs_no_code(saved, program):
 @pytest.mark.parametrize("name", ["np.save", "np.load", "eval", "os.remove"])
 def test_a_file_names_no_function_but_a_ufunc(saved, name):
     def change(record):
-        record["estimate"]["encoder"]["expressions"]["np.log(v)"]["functions"] = {"f0": name}
-        record["estimate"]["encoder"]["library"] = {name: False}
+        record["variables"][0]["functions"] = {"f0": name}
 
     with pytest.raises(ValueError, match="loading does not provide"):
         varcoef.load(rewrite(saved, change))
 
 
-def test_crafted_files_load_or_raise_value_error(saved):
+@pytest.mark.parametrize("version", range(1, schema.VERSION + 1))
+def test_crafted_files_load_or_raise_value_error(version, tmp_path):
+    saved = tmp_path / "model"
+    saved.write_bytes((REFERENCE / f"format_{version}" / "two_factors.varcoef").read_bytes())
     rng, refused = random.Random(0), 0
     junk = [None, -1, 10**15, 1e308, "x", [], {}, [10**9, 10**9], True, {"array": {}}]
 
@@ -180,4 +183,17 @@ def test_crafted_files_load_or_raise_value_error(saved):
             assert varcoef.load(rewrite(saved, change)).curve_names
         except ValueError:
             refused += 1
-    assert 300 < refused < 500
+    assert 200 < refused < 500  # the others alter only a number or a name
+
+
+@pytest.mark.parametrize("name", saved_models.MODELS)
+def test_a_file_holds_no_private_attribute(name):
+    text = (REFERENCE / f"format_{schema.VERSION}" / f"{name}.varcoef").read_bytes().split(b"\n")[2]
+    assert not re.search(rb'"_\w*":', text)
+
+
+def test_terms_named_like_the_fields_of_an_array(data, tmp_path):
+    frame = data.assign(dtype=data["x"], shape=data["z"], start=data["u"])
+    model = varcoef.GLMVaryingCoef.from_formula("y ~ shrink(dtype + shape + start)", frame)
+    (results := model.fit_regularized()).save(tmp_path / "model")
+    assert varcoef.load(tmp_path / "model").structure.equals(results.structure)

@@ -45,7 +45,7 @@ def test_the_scan_finds_the_lower_valley():
         u = rng.random(400)
         y = 3 * u**2 + 0.38 * np.sin(50 * u) + rng.normal(size=400)
         results = fit("y ~ vc(1, u, k=40)", {"y": y, "u": u}, penalty="curvature")
-        assert results.criterion < results._facts.traces["vc(1, u)"].criterion.min() + 0.2
+        assert results.criterion < results._analysis.traces["vc(1, u)"].criterion.min() + 0.2
 
 
 @pytest.mark.parametrize("axis", ["linear", "log", "rank"])

@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.simulation import draw_candidates
 from varcoef import GLMVaryingCoef
-from varcoef._engine.group_lasso import _Reduced
+from varcoef._engine.smoothing.lasso_path import group_norms, solve_lasso
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
@@ -38,10 +38,11 @@ def test_the_path_meets_the_optimality_conditions():
     rng = np.random.default_rng(0)
     X, starts, weight = rng.normal(size=(30, 9)), np.array([0, 1, 4, 9]), np.array([1, 2, 1.5])
     information, score = X.T @ X, X.T @ rng.normal(size=30)
-    problem = _Reduced(information, score, starts, weight, np.eye(9), np.zeros(9))
-    strengths = problem.entry * np.array([1.01, 0.7, 0.1])
-    for strength, x in zip(strengths, problem.path(strengths), strict=True):
-        assert x.any() == (strength < problem.entry)
+    entry = (group_norms(score, starts) / weight).max()
+    strengths = entry * np.array([1.01, 0.7, 0.1])
+    path = solve_lasso(information, score, starts, strengths[:, None] * weight)
+    for strength, x in zip(strengths, path, strict=True):
+        assert x.any() == (strength < entry)
         pulls = np.split(score - information @ x, starts[1:-1])
         for own, pull, limit in zip(
             np.split(x, starts[1:-1]), pulls, strength * weight, strict=True

@@ -74,7 +74,8 @@ FEATURES = {
 # Every refusal that the walk may meet. Any other error is a fault.
 REFUSALS = [
     "exposure= needs a log link",
-    "A multinomial (model takes no offset|row has no single leverage)",
+    "A multinomial model takes no offset",
+    "several linear predictors has no single leverage",
     "There is nothing to select",
     "There are no curves to draw",
     "is a surface, but",

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from varcoef.glm.families import family_name
 from varcoef.glm.results import GLMVaryingCoefResults
 
 
@@ -49,10 +48,9 @@ def compare(*results: GLMVaryingCoefResults, names: Sequence[str] | None = None)
         )
     rows = []
     for fit, estimate in zip(results, estimates, strict=True):
-        correction = 2 * (fit._facts.covariance.corrected_edf - estimate.total_edf)
+        correction = 2 * (fit._analysis.covariance.corrected_edf - estimate.total_edf)
         criteria = fit.aic, fit.bic, fit.aic + correction
-        family = family_name(estimate.likelihood)
-        rows.append((family, estimate.total_edf, fit.deviance, fit.llf, *criteria))
+        rows.append((estimate.family.name, estimate.total_edf, fit.deviance, fit.llf, *criteria))
     columns = ["family", "edf", "deviance", "llf", "aic", "bic", "aic_corrected"]
     table = pd.DataFrame(rows, names or [estimate.formula for estimate in estimates], columns)
     return table.assign(delta=table["aic_corrected"] - table["aic_corrected"].min())

@@ -1,6 +1,6 @@
 """Refuse a model that is too large, before its memory is taken."""
 
-from varcoef._engine.design import Design
+from varcoef._engine.design.design import Design
 from varcoef.exceptions import ModelTooLargeError
 
 MAX_COEFFICIENTS = 6000
@@ -23,20 +23,13 @@ def _check_memory(n_values: float, what: str, remedy: str) -> None:
         )
 
 
-def sum_values(design: Design, n_folds: int) -> int:
-    """Return how many numbers one pass over the rows accumulates."""
-    per_cell = design.blocks[0].basis.n_cells * design.n_local**2
-    per_level = design.n_levels * design.n_effects * design.n_coef
-    return n_folds * (2 * per_cell + 3 * design.n_coef**2 + 4 * per_level)
-
-
 def check_design(design: Design, n_folds: int = 1) -> None:
     check_coefficients(design.n_coef, "The model")
     remedy = "Use fewer terms or levels" + (", or fewer folds." if n_folds > 1 else ".")
-    _check_memory(sum_values(design, n_folds), "The model's cross-products", remedy)
+    _check_memory(n_folds * design.n_sums, "The model's cross-products", remedy)
 
 
 def check_rows(design: Design, n_rows: int) -> None:
-    width = sum(b.n_columns + b.n_shared * (design.n_predictors + 1) for b in design.blocks)
+    width = sum(b.n_columns + b.n_shared * design.n_predictors for b in design.blocks)
     remedy = "Pass a Dask frame with smaller partitions, or write re(g) for a large factor."
     _check_memory(n_rows * width, f"{n_rows:,} rows of {width:,} columns", remedy)

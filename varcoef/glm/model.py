@@ -1,6 +1,7 @@
 """The model class."""
 
 import sys
+import warnings
 from collections import ChainMap
 from collections.abc import Mapping
 from typing import Any, Self
@@ -9,19 +10,22 @@ import numpy as np
 import pandas as pd
 
 from varcoef._progress import Progress
-from varcoef.glm.analysis import Analysis
-from varcoef.glm.arrays_interface import formula_from_arrays
-from varcoef.glm.estimate import warn_of_troubles
-from varcoef.glm.families import resolve_family
-from varcoef.glm.fitting import Fit, fit_model
-from varcoef.glm.formula import Formula, parse
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.analysis.estimating import make_estimate, troubles
+from varcoef.glm.analysis.selection import select_model
+from varcoef.glm.data.arrays import formula_from_arrays
+from varcoef.glm.data.factors import read_factors
+from varcoef.glm.data.roles import Roles, roles_among
+from varcoef.glm.data.table import column_names
+from varcoef.glm.family_argument import read_family
+from varcoef.glm.fitting.fit import Fit
+from varcoef.glm.fitting.growth import fit_model
+from varcoef.glm.fitting.prepare import prepare
+from varcoef.glm.formula.formula import Formula
+from varcoef.glm.formula.parse import parse
 from varcoef.glm.options import make_options
-from varcoef.glm.reading import read_factors
 from varcoef.glm.results import GLMVaryingCoefResults
-from varcoef.glm.selection import select_model
-from varcoef.glm.table import column_names
 from varcoef.glm.threads import job
-from varcoef.glm.training import prepare
 
 
 class GLMVaryingCoef:
@@ -75,9 +79,9 @@ class GLMVaryingCoef:
         axis: Any = "auto",
         shape: str | None = None,
     ) -> None:
+        roles = roles_among(locals())
         options = {"k": k, "knots": knots, "period": period, "axis": axis, "shape": shape}
         formula, data = formula_from_arrays(endog, exog, modifier, exog_fixed, options)
-        roles = offset, exposure, freq_weights, var_weights, groups
         self._prepare(formula, data, family, roles, {}, missing, progress)
 
     @classmethod
@@ -138,7 +142,7 @@ class GLMVaryingCoef:
             frame = sys._getframe(eval_env + 1)
             namespace = ChainMap(frame.f_locals, frame.f_globals)
         model = cls.__new__(cls)
-        roles = offset, exposure, freq_weights, var_weights, groups
+        roles = roles_among(locals())
         parsed = parse(formula, namespace, column_names(data))
         model._prepare(parsed, data, family, roles, namespace, missing, progress)
         return model
@@ -148,16 +152,15 @@ class GLMVaryingCoef:
         formula: Formula,
         data: Any,
         family: Any,
-        roles: tuple[Any, ...],
+        roles: Roles,
         namespace: Mapping[str, Any],
         missing: str,
         progress: Progress,
     ) -> None:
-        names = "offset", "exposure", "freq_weights", "var_weights", "groups"
-        likelihood, arguments = resolve_family(family), dict(zip(names, roles, strict=True))
+        family = read_family(family)
         with job(progress, "Reading"):
-            factors = read_factors(formula, data, likelihood, arguments, namespace, missing)
-            self._training = prepare(formula, factors, likelihood)
+            factors = read_factors(formula, data, family, roles, namespace, missing)
+            self._training = prepare(formula, factors, family)
         self.formula = formula.text
 
     def fit(
@@ -206,8 +209,19 @@ class GLMVaryingCoef:
         progress : bool or "auto", default "auto"
             Show a progress bar; "auto" does once the fit has run for three seconds.
         """
-        given = method, penalty, shared, lam, cv, cov_type, cov_kwds, seed, maxiter, tol
-        options = make_options(self._training.n_groups > 0, *given)
+        options = make_options(
+            clustered=self._training.n_clusters > 0,
+            method=method,
+            penalty=penalty,
+            shared=shared,
+            lam=lam,
+            cv=cv,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            seed=seed,
+            maxiter=maxiter,
+            tol=tol,
+        )
         with job(progress, "Fitting"):
             return self._results(fit_model(self._training, options))
 
@@ -248,11 +262,19 @@ class GLMVaryingCoef:
         """
         if alpha is not None and not (isinstance(alpha, int | float) and 0 < alpha < np.inf):
             raise ValueError(f"alpha must be a positive number, not {alpha!r}.")
-        given = None, "auto", False, None, cv, cov_type, cov_kwds, seed, maxiter, tol
-        options = make_options(self._training.n_groups > 0, *given)
+        options = make_options(
+            clustered=self._training.n_clusters > 0,
+            cv=cv,
+            cov_type=cov_type,
+            cov_kwds=cov_kwds,
+            seed=seed,
+            maxiter=maxiter,
+            tol=tol,
+        )
         with job(progress, "Selecting"):
-            return self._results(select_model(self._training, options, alpha))
+            return self._results(*select_model(self._training, options, alpha))
 
-    def _results(self, fit: Fit) -> GLMVaryingCoefResults:
-        warn_of_troubles(fit)
-        return GLMVaryingCoefResults(Analysis(fit), self)
+    def _results(self, fit: Fit, *selection: Any) -> GLMVaryingCoefResults:
+        for category, text in troubles(fit):
+            warnings.warn(text, category, stacklevel=3)
+        return GLMVaryingCoefResults(Analysis(make_estimate(fit, *selection), fit), self)

@@ -1,17 +1,29 @@
 """The options of a fit, checked once."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from numbers import Integral, Real
+from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from varcoef._engine.arrays import Vector
+from varcoef._engine.covariances.clustered import Clustered
+from varcoef._engine.covariances.heteroskedastic import Heteroskedastic
+from varcoef._engine.covariances.jackknife import Jackknife
+from varcoef._engine.covariances.score_variance import ScoreVariance
+from varcoef._engine.covariances.serial import Serial
+from varcoef.glm.checks import check_choice, check_whole
 
 METHODS = ("reml", "gcv", "cv")
 PENALTIES = ("auto", "curvature")
-COV_TYPES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC", "cluster", "jackknife")
+COV_TYPES: dict[str, ScoreVariance] = {
+    "nonrobust": ScoreVariance(),
+    "HC0": Heteroskedastic(),
+    "HC1": Heteroskedastic(corrected=True),
+    "HC2": Heteroskedastic(leverage_power=1),
+    "HC3": Heteroskedastic(leverage_power=2),
+    "HAC": Serial(),
+    "cluster": Clustered(),
+    "jackknife": Jackknife(),
+}
 MAX_LAGS = 10_000
 
 
@@ -23,73 +35,65 @@ class Options:
     lam: Any
     cv: Any
     cov_type: str
-    cov_kwds: dict[str, Any]
+    score_variance: ScoreVariance
     seed: int
     maxiter: int
     tol: float | None
 
 
-def check_choice(name: str, value: Any, allowed: tuple[Any, ...]) -> None:
-    if not isinstance(value, str | bool | np.bool_ | None) or value not in allowed:
-        raise ValueError(f"{name} must be one of {allowed}, not {value!r}.")
-
-
-def check_alpha(alpha: float) -> None:
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05 for 95%, not {alpha!r}.")
-
-
-def _check_whole(name: str, value: Any, least: int, most: float = np.inf) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}.")
-
-
 def make_options(
-    grouped: bool,
+    *,
+    clustered: bool,
     method: str | None = None,
     penalty: str = "auto",
     shared: bool = False,
     lam: Any = None,
-    cv: Any = 10,
-    cov_type: str | None = None,
-    cov_kwds: Mapping[str, Any] | None = None,
-    seed: int = 0,
-    maxiter: int = 100,
-    tol: float | None = None,
+    cv: Any,
+    cov_type: str | None,
+    cov_kwds: Mapping[str, Any] | None,
+    seed: int,
+    maxiter: int,
+    tol: float | None,
 ) -> Options:
-    method = ("cv" if grouped else "reml") if method is None else method
-    cov_type = ("jackknife" if grouped else "nonrobust") if cov_type is None else cov_type
+    if method is None:
+        method = "cv" if clustered else "reml"
+    if cov_type is None:
+        cov_type = "jackknife" if clustered else "nonrobust"
     check_choice("method", method, METHODS)
     check_choice("penalty", penalty, PENALTIES)
     check_choice("shared", shared, (False, True))
-    check_choice("cov_type", cov_type, COV_TYPES)
-    _check_whole("seed", seed, 0)
-    _check_whole("maxiter", maxiter, 1)
+    check_whole("seed", seed, 0)
+    check_whole("maxiter", maxiter, 1)
     if isinstance(cv, str) or not (hasattr(cv, "split") or hasattr(cv, "__iter__")):
-        _check_whole("cv", cv, 2)
+        check_whole("cv", cv, 2)
     if tol is not None and not (isinstance(tol, Real) and tol > 0):
         raise ValueError(f"tol must be a positive number, not {tol!r}.")
-    if cov_type in ("cluster", "jackknife") and not grouped:
+    return Options(
+        method=method,
+        penalty="curvature" if lam is not None or shared else penalty,
+        shared=bool(shared),
+        lam=lam,
+        cv=cv,
+        cov_type=cov_type,
+        score_variance=_score_variance(cov_type, dict(cov_kwds or {}), clustered),
+        seed=seed,
+        maxiter=maxiter,
+        tol=tol,
+    )
+
+
+def _score_variance(cov_type: str, keywords: dict[str, Any], clustered: bool) -> ScoreVariance:
+    check_choice("cov_type", cov_type, tuple(COV_TYPES))
+    default = COV_TYPES[cov_type]
+    if default.needs_clusters and not clustered:
         raise ValueError(f"cov_type={cov_type!r} needs clusters: give groups= to the model.")
-    keywords = dict(cov_kwds or {})
-    allowed = {"HAC": ("maxlags", "kernel", "use_correction"), "cluster": ("use_correction",)}
-    if unknown := set(keywords) - set(allowed.get(cov_type, ())):
+    if unknown := set(keywords) - set(default.keywords):
         raise ValueError(
-            f"cov_type={cov_type!r} takes the cov_kwds {allowed.get(cov_type, ())}, not "
+            f"cov_type={cov_type!r} takes the cov_kwds {default.keywords}, not "
             f"{min(unknown)!r}. Clusters go to the model, as groups=."
         )
-    if cov_type == "HAC":
-        _check_whole("cov_kwds['maxlags']", keywords.get("maxlags"), 0, MAX_LAGS)
-        lag_weights(keywords)
-    if lam is not None or shared:
-        penalty = "curvature"
-    return Options(method, penalty, bool(shared), lam, cv, cov_type, keywords, seed, maxiter, tol)
-
-
-def lag_weights(cov_kwds: Mapping[str, Any]) -> Vector:
-    lags, kernel = cov_kwds["maxlags"], cov_kwds.get("kernel", "bartlett")
-    if callable(kernel):
-        return np.asarray(kernel(lags), dtype=float)
-    check_choice("cov_kwds['kernel']", kernel, ("bartlett", "uniform"))
-    return 1 - np.arange(lags + 1) / (lags + 1) * (kernel == "bartlett")
+    if "maxlags" in default.keywords:
+        check_whole("cov_kwds['maxlags']", keywords.get("maxlags"), 0, MAX_LAGS)
+    if "kernel" in keywords and not callable(keywords["kernel"]):
+        check_choice("cov_kwds['kernel']", keywords["kernel"], ("bartlett", "uniform"))
+    return replace(default, **keywords)

@@ -10,14 +10,17 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from varcoef.glm import prediction
-from varcoef.glm.analysis import Analysis
-from varcoef.glm.arrays_interface import new_data
-from varcoef.glm.coefficients import Coefficients
-from varcoef.glm.curves import read_points, scalar_table
-from varcoef.glm.diagnostics import Diagnostics
-from varcoef.glm.prediction import Batch, PredictionResults
-from varcoef.glm.record import Record
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.data.arrays import new_data
+from varcoef.glm.data.roles import Roles
+from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training_batch
+from varcoef.glm.prediction.prediction_results import PredictionResults
+from varcoef.glm.prediction.total_coefficients import total_coefficients
+from varcoef.glm.record.diagnostics import Diagnostics
+from varcoef.glm.report import choice_figures, curve_figures, residual_figures
+from varcoef.glm.report.tables import check_ratio, scalar_table, standard_errors
+from varcoef.glm.report.view import View, view_of
+from varcoef.glm.saving.files import save_analysis
 from varcoef.glm.threads import threads
 
 if TYPE_CHECKING:
@@ -35,6 +38,8 @@ class GLMVaryingCoefResults:
     ----------
     curve_names : list of str
     converged : bool
+    convergence : Convergence
+        Why the fitting loop stopped.
     deviance, scale, nobs, df_resid, df_model : float
         As in statsmodels, with effective degrees of freedom for the number of coefficients.
     n_iter : int
@@ -54,15 +59,15 @@ class GLMVaryingCoefResults:
     {'vc(z1, u)': True, 'vc(z2, u)': False}
     """
 
-    def __init__(self, facts: Analysis | Record, model: Any = None) -> None:
-        self._facts, self.model = facts, model
-        self._estimate = estimate = facts.estimate
-        self._coefficients = Coefficients(estimate)
+    def __init__(self, analysis: Analysis, model: Any = None) -> None:
+        self._analysis, self.model = analysis, model
+        self._estimate = estimate = analysis.estimate
         self.curve_names = [curve.name for curve in estimate.layout.curves]
-        self.converged, self.n_iter = estimate.converged, estimate.n_iter
+        self.convergence = estimate.convergence
+        self.converged, self.n_iter = self.convergence.converged, self.convergence.n_iter
         self.deviance, self.scale, self.nobs = estimate.deviance, estimate.scale, estimate.n_rows
         self.df_resid = estimate.nobs - estimate.total_edf
-        self.df_model = estimate.total_edf - estimate.layout.design.n_predictors
+        self.df_model = estimate.total_edf - len(estimate.family.predictors)
 
     def __repr__(self) -> str:
         return f"<GLMVaryingCoefResults: {self._estimate.formula}>"
@@ -72,28 +77,22 @@ class GLMVaryingCoefResults:
     @property
     def params(self) -> pd.Series:
         """Ordinary coefficients, each curve's mean by its multiplier's name, then its basis's."""
-        positions = self._coefficients.positions
-        return pd.Series(self._coefficients.values[list(positions.values())], list(positions))
+        positions = self._estimate.positions
+        return pd.Series(self._estimate.values[list(positions.values())], list(positions))
 
     def cov_params(self) -> pd.DataFrame:
         """Return the covariance of ``params``, which allows for smoothing and its choice."""
-        positions = self._coefficients.positions
-        matrix = self._coefficients.covariance(
-            self._facts.covariance.matrix, list(positions.values())
-        )
+        positions = self._estimate.positions
+        matrix = self._estimate.reported(self._analysis.covariance.matrix, list(positions.values()))
         return pd.DataFrame(matrix, list(positions), list(positions))
 
     @property
     def bse(self) -> pd.Series:
         """Standard errors of ``params``; NaN for one that overlap constrains to zero."""
-        positions = self._coefficients.positions
-        se = np.sqrt(np.maximum(self.cov_params().to_numpy().diagonal(), 0))
+        positions = self._estimate.positions
+        se = standard_errors(self._analysis, list(positions.values()))
         se[np.isin(list(positions.values()), self._estimate.aliased)] = np.nan
         return pd.Series(se, list(positions))
-
-    def _inference(self, coef: Any, se: Any, alpha: float = 0.05) -> dict[str, Any]:
-        tested = self._estimate.selection is None
-        return scalar_table(coef, se, alpha, self._facts.covariance.df, tested)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -103,11 +102,11 @@ class GLMVaryingCoefResults:
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of ``params``; NaN after ``fit_regularized``."""
-        return self._inference(self.params, self.bse)["pvalue"]
+        return scalar_table(self._analysis, self.params, self.bse)["pvalue"]
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals of level ``1 - alpha`` for ``params``, in the columns 0 and 1."""
-        table = self._inference(self.params, self.bse, alpha)
+        table = scalar_table(self._analysis, self.params, self.bse, alpha)
         return pd.DataFrame({0: table["ci_lower"], 1: table["ci_upper"]})
 
     @property
@@ -119,12 +118,14 @@ class GLMVaryingCoefResults:
     @property
     def lam(self) -> pd.Series:
         """The strength of each penalty; for an average over priors, the nearest single one."""
-        return pd.Series({name: t.lam for name, t in self._facts.traces.items()}, dtype=float)
+        return pd.Series({name: t.lam for name, t in self._analysis.traces.items()}, dtype=float)
 
     @property
     def criterion(self) -> float:
         """The value that the choice of smoothing minimised; for "cv", the held-out deviance."""
-        return float(pd.Series([t.value for t in self._facts.traces.values()], dtype=float).max())
+        return float(
+            pd.Series([t.value for t in self._analysis.traces.values()], dtype=float).max()
+        )
 
     @property
     def variance_components(self) -> pd.Series:
@@ -134,39 +135,39 @@ class GLMVaryingCoefResults:
     @property
     def random_effects(self) -> dict[str, pd.DataFrame]:
         """By grouping factor, the predicted effects of its levels."""
-        return self._coefficients.random_effects()
+        estimate = self._estimate
+        return {factor.name: factor.table(estimate.coef) for factor in estimate.layout.random}
 
     @property
     def family_parameter(self) -> float | None:
         """The negative binomial's alpha (variance = mean + alpha mean²), or Tweedie's power."""
-        likelihood = self._estimate.likelihood
-        return likelihood.parameter if likelihood.kind in ("negative_binomial", "tweedie") else None
+        return self._estimate.family.parameter
 
     @property
     def structure(self) -> pd.Series:
         """After ``fit_regularized``: "zero", "constant" or "varying" for each candidate."""
-        if self._estimate.selection is None:
+        if self._estimate.structure is None:
             raise AttributeError(
                 "structure comes from fit_regularized(); this fit selected nothing."
             )
-        return pd.Series(self._estimate.selection.structure)
+        return pd.Series(self._estimate.structure)
 
     # Goodness of fit
 
     @property
     def llf(self) -> float:
         """The log-likelihood; NaN for a quasi family."""
-        return self._facts.statistics.llf
+        return self._analysis.goodness.llf
 
     @property
     def null_deviance(self) -> float:
         """The deviance with an intercept alone, and any offset."""
-        return self._facts.statistics.null_deviance
+        return self._analysis.goodness.null_deviance
 
     @property
     def pearson_chi2(self) -> float:
         """The sum of squared Pearson residuals."""
-        return self._facts.statistics.pearson
+        return self._analysis.goodness.pearson
 
     @property
     def aic(self) -> float:
@@ -180,7 +181,7 @@ class GLMVaryingCoefResults:
 
     @property
     def _n_parameters(self) -> float:
-        return self._estimate.total_edf + self._estimate.likelihood.estimate_parameter
+        return self._estimate.total_edf + self._estimate.family.estimates_parameter
 
     # Curves
 
@@ -213,25 +214,27 @@ class GLMVaryingCoefResults:
             Indexed by the modifier: ``coef``, ``se``, pointwise ``ci_lower`` and ``ci_upper``,
             and ``band_lower`` and ``band_upper``, which hold the whole curve at once.
         """
-        return self._view(name, extrapolate=extrapolate).table(at, alpha, self._ratio(ratio))
+        return self._view(name, extrapolate=extrapolate).table(
+            at, alpha, check_ratio(self._estimate, ratio)
+        )
 
     def difference(
         self, name_a: str, name_b: str, at: Any = None, alpha: float = 0.05, *, ratio: bool = False
     ) -> pd.DataFrame:
         """Evaluate one curve minus another, such as two levels of a factor, as :meth:`curve`."""
-        return self._view(name_a, name_b).table(at, alpha, self._ratio(ratio))
+        return self._view(name_a, name_b).table(at, alpha, check_ratio(self._estimate, ratio))
 
     def derivative(
         self, name: str, at: Any = None, alpha: float = 0.05, *, extrapolate: str = "constant"
     ) -> pd.DataFrame:
         """Evaluate a curve's slope per unit of the modifier (per day, for dates), as a curve."""
-        self._coefficients.one_modifier(self._coefficients.find(name), "a derivative")
+        self._estimate.layout.find(name).check_one_modifier("a derivative")
         return self._view(name, extrapolate=extrapolate, slope=True).table(at, alpha)
 
     def contrast(self, name: str, u1: Any, u2: Any, alpha: float = 0.05) -> pd.Series:
         """Return β(u1) − β(u2): ``coef``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``."""
         view = self._view(name)
-        first, second = view.rows(read_points(view.smooth, [u1, u2]))
+        first, second = view.rows(view.smooth.given([u1, u2]))
         return self._scalar(view, first - second, alpha)
 
     def average_effect(self, name: str, alpha: float = 0.05) -> pd.Series:
@@ -241,45 +244,34 @@ class GLMVaryingCoefResults:
 
     def significant_ranges(self, name: str, alpha: float = 0.05) -> pd.DataFrame:
         """Return ``start``, ``end`` and ``sign`` where the simultaneous band excludes zero."""
-        self._coefficients.one_modifier(self._coefficients.find(name), "a range")
+        self._estimate.layout.find(name).check_one_modifier("a range")
         return self._view(name).nonzero_ranges(alpha)
 
     def curve_table(self) -> pd.DataFrame:
         """Return by curve ``edf``, ``mean``, ``p_zero`` (no effect) and ``p_constant``."""
-        curves, tests = self._estimate.layout.curves, self._facts.tests
+        curves, tests = self._estimate.layout.curves, self._analysis.tests
         table = {
             "edf": self.edf.to_numpy(),
-            "mean": [self._coefficients.values[curve.constant] for curve in curves],
-            "p_zero": [tests.zero.get(name, np.nan) for name in self.curve_names],
-            "p_constant": [tests.constant.get(name, np.nan) for name in self.curve_names],
+            "mean": [self._estimate.values[curve.constant] for curve in curves],
         }
+        for test in ("p_zero", "p_constant"):
+            table[test] = [tests[test].get(name, np.nan) for name in self.curve_names]
         return pd.DataFrame(table, self.curve_names, dtype=float)
 
     @property
     def p_equal(self) -> pd.Series:
         """By factor term, the p-value of the hypothesis that all levels share one curve."""
-        return pd.Series(self._facts.tests.equal, dtype=float)
+        return pd.Series(self._analysis.tests["p_equal"], dtype=float)
 
     def coefficients(self, data: Any, *, extrapolate: str = "constant") -> pd.DataFrame:
         """Return, for rows of modifiers, the total coefficient of each curved or shrunk column."""
-        return self._coefficients.totals(data, extrapolate)
+        return total_coefficients(self._estimate, data, extrapolate)
 
-    def _view(self, *names: str, **options: Any) -> Any:
-        curves = [self._coefficients.find(name) for name in names]
-        return self._coefficients.view(self._facts.covariance, curves, **options)
+    def _view(self, *names: str, **options: Any) -> View:
+        return view_of(self._estimate, self._analysis.covariance, names, **options)
 
-    def _scalar(self, view: Any, weights: Any, alpha: float) -> pd.Series:
-        se = np.sqrt(max(weights @ view.covariance @ weights, 0))
-        return pd.Series(self._inference(weights @ view.coef, se, alpha), dtype=float)
-
-    def _ratio(self, ratio: bool) -> bool:
-        if ratio and (link := self._estimate.likelihood.link.name) not in (
-            "log",
-            "logit",
-            "cloglog",
-        ):
-            raise ValueError(f"ratio=True needs a log, logit or cloglog link, not {link}.")
-        return ratio
+    def _scalar(self, view: View, weights: Any, alpha: float) -> pd.Series:
+        return pd.Series(scalar_table(self._analysis, *view.scalar(weights), alpha), dtype=float)
 
     # Predictions
 
@@ -316,12 +308,10 @@ class GLMVaryingCoefResults:
             On the input's index, with NaN for incomplete rows.
         """
         if data is None:
-            return prediction.predict(
-                self._training_rows(offset, exposure, modifier, exog_fixed), which
-            )
-        given = {"offset": offset, "exposure": exposure}
+            return self._training_rows(offset, exposure, modifier, exog_fixed).predict(which)
         data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
-        return prediction.predict_new(self._estimate, which, extrapolate, given, data)
+        given = Roles(offset=offset, exposure=exposure)
+        return predict_new(self._estimate, which, extrapolate, given, data)
 
     @threads()
     def get_prediction(
@@ -338,22 +328,21 @@ class GLMVaryingCoefResults:
         if data is None:
             batch = self._training_rows(offset, exposure, modifier, exog_fixed)
         else:
-            given = {"offset": offset, "exposure": exposure}
+            given = Roles(offset=offset, exposure=exposure)
             data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
-            batch = prediction.new_batch(self._estimate, data, extrapolate, given)
-        return PredictionResults(batch, self._facts.covariance)
+            batch = new_batch(self._estimate, data, extrapolate, given)
+        return PredictionResults(batch, self._analysis.covariance)
 
     def _training_rows(self, *given: Any) -> Batch:
-        if not isinstance(self._facts, Analysis):
+        if self._analysis.fit is None:
             raise ValueError("These results hold no training rows. Pass the data to predict().")
         if any(value is not None for value in given):
             raise ValueError("These arguments describe new rows, so pass the data too.")
-        return prediction.training_batch(self._estimate, self._facts.fit)
+        return training_batch(self._estimate, self._analysis.fit)
 
     def _per_row(self, function: Any) -> Any:
         batch = self._training_rows()
-        values = batch.compute(partial(function, batch))
-        return prediction.on_used_rows(batch, values)
+        return batch.on_used_rows(batch.compute(partial(function, batch)))
 
     @property
     def fittedvalues(self) -> Any:
@@ -363,78 +352,66 @@ class GLMVaryingCoefResults:
     @property
     def resid_response(self) -> Any:
         """Observed minus fitted, for each row that was used."""
-        return self._per_row(partial(prediction.residuals, kind="response"))
+        return self._per_row(partial(Batch.residuals, kind="response"))
 
     @property
     def resid_pearson(self) -> Any:
         """Residuals over the standard deviation that the family gives them at scale 1."""
-        return self._per_row(partial(prediction.residuals, kind="pearson"))
+        return self._per_row(partial(Batch.residuals, kind="pearson"))
 
     @property
     def resid_deviance(self) -> Any:
         """Signed roots of each row's deviance."""
-        return self._per_row(partial(prediction.residuals, kind="deviance"))
+        return self._per_row(partial(Batch.residuals, kind="deviance"))
 
     @property
     def resid_working(self) -> Any:
         """Residuals on the scale of the link."""
-        return self._per_row(partial(prediction.residuals, kind="working"))
+        return self._per_row(partial(Batch.residuals, kind="working"))
 
     # Reports
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return tables of the fit, the constant terms and the curves: text, HTML or LaTeX."""
-        from varcoef.glm.summary import summarize
+        from varcoef.glm.report.summary import summarize
 
         return summarize(self, alpha)
 
     def check(self) -> Diagnostics:
         """Look for faults of the model. Printed, the findings say what to change."""
-        return Diagnostics([*self._facts.warnings, *self._facts.advice])
+        return Diagnostics([*self._analysis.warnings, *self._analysis.advice])
 
     def plot(self, names: str | Iterable[str] | None = None, **options: Any) -> Figure:
         """Draw a panel per curve, with a factor's levels overlaid.
 
         The options are those of :meth:`plot_curve`, and ``ncols`` and ``figsize``.
         """
-        return self._figures.curves(names, **options)
+        return curve_figures.plot_curves(self._analysis, names, **options)
 
     def plot_curve(
         self, name: str, ax: Axes | None = None, *, alpha: float = 0.05, ratio: bool = False
     ) -> Any:
         """Draw a curve, a surface or a factor's levels. Return ``ax``, or else a new figure."""
-        return self._figures.curve(name, ax, alpha, ratio)
+        return curve_figures.plot_curve(self._analysis, name, ax, alpha, ratio)
 
     def plot_smoothing(self, ax: Axes | None = None) -> Any:
         """Draw the criterion against each smoothing parameter that was chosen."""
-        return self._figures.smoothing(ax)
+        return choice_figures.plot_smoothing(self._analysis, ax)
 
     def plot_path(self) -> Figure:
         """After ``fit_regularized``: draw each group's size, and the held-out deviance."""
-        return self._figures.path()
+        return choice_figures.plot_path(self._estimate)
 
     def plot_diagnostics(self) -> Figure:
         """Draw residuals against the fit and each modifier, and observed against fitted means."""
-        return self._figures.diagnostics(self._training_rows())
-
-    @property
-    def _figures(self) -> Any:
-        from varcoef.glm.figures import Figures
-
-        return Figures(self)
+        return residual_figures.plot_diagnostics(self._training_rows())
 
     # Keeping
 
     def remove_data(self) -> None:
         """Drop the training rows. Only what is reported per training row is lost."""
-        self._facts, self.model = self._record, None
+        self._analysis, self.model = self._analysis.finished(), None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file for :func:`varcoef.load`, atomically and with no training rows."""
-        from varcoef.glm.persistence import save
-
-        save(self._record, path)
-
-    @property
-    def _record(self) -> Record:
-        return self._facts.record() if isinstance(self._facts, Analysis) else self._facts
+        save_analysis(self._analysis, path)

@@ -9,7 +9,7 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-from varcoef._engine.source import ON_PASS, WORKERS
+from varcoef._engine.rows.in_memory import ON_PASS, WORKERS
 from varcoef._progress import Progress, progress_bar
 
 

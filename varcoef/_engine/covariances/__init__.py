@@ -1,0 +1,1 @@
+"""Estimates of the score's variance, one for each ``cov_type``."""

@@ -1,0 +1,77 @@
+"""The layout of the coefficients; it holds no rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.design.block import Block
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """Coefficients run by block, then channel, then basis function; level effects follow.
+
+    A block's channels are its columns for each predictor in turn, then its shared columns.
+    Rows are bucketed by the cells of the first block.
+    """
+
+    blocks: tuple[Block, ...]
+    predictors: range = range(1)  # the rows of eta that the blocks' own columns enter
+    n_levels: int = 0  # of the grouping factor whose effects are eliminated blockwise
+    n_effects: int = 0  # per level
+
+    @property
+    def n_predictors(self) -> int:
+        """The rows of eta, with any reference that only shared columns enter."""
+        return self.predictors.stop
+
+    @cached_property
+    def n_channels(self) -> list[int]:
+        return [len(self.predictors) * block.n_columns + block.n_shared for block in self.blocks]
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        sizes = [n * b.basis.size for n, b in zip(self.n_channels, self.blocks, strict=True)]
+        return [slice(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
+
+    @property
+    def n_coef(self) -> int:
+        return self.slices[-1].stop
+
+    @property
+    def n_local(self) -> int:
+        """Number of columns that span the design within one cell of the first block."""
+        first = self.n_channels[0] * self.blocks[0].basis.n_local
+        return first + self.n_coef - self.slices[0].stop
+
+    @property
+    def n_sums(self) -> int:
+        """How many numbers one pass over the rows accumulates, for each fold."""
+        per_cell = self.blocks[0].basis.n_cells * self.n_local**2
+        per_level = self.n_levels * self.n_effects * self.n_coef
+        return 2 * per_cell + 3 * self.n_coef**2 + 4 * per_level
+
+    def channel(self, block: int, channel: int) -> slice:
+        size = self.blocks[block].basis.size
+        start = self.slices[block].start + channel * size
+        return slice(start, start + size)
+
+    def level_effects(self, coef: Vector) -> Matrix:
+        return coef[self.n_coef :].reshape(self.n_levels, self.n_effects)
+
+    def polynomials(self, block: int, coef: Vector) -> Matrix:
+        """Return a block's coefficients per cell, (n_cells, n_channels * n_monomials)."""
+        basis = self.blocks[block].basis
+        by_channel = coef[self.slices[block]].reshape(-1, basis.size)
+        return (by_channel @ basis.pieces.mT).reshape(basis.n_cells, -1)
+
+    def local_coef(self, coef: Vector) -> Matrix:
+        """Return the coefficients of the local columns in each cell, (n_cells, n_local)."""
+        first = self.polynomials(0, coef)
+        local = np.empty((len(first), self.n_local))
+        local[:, : first.shape[1]] = first
+        local[:, first.shape[1] :] = coef[self.slices[0].stop : self.n_coef]
+        return local

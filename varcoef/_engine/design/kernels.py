@@ -1,0 +1,112 @@
+"""Products with the design matrix on rows in any order, without forming it whole.
+
+A ``weight`` has the shape of eta: with several predictors, their rows are weighted and added.
+"""
+
+import numpy as np
+
+from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.design.basis import monomials
+from varcoef._engine.design.block import Block
+from varcoef._engine.design.design import Design
+from varcoef._engine.rows.block_rows import BlockRows
+from varcoef._engine.rows.chunk import stable_order
+from varcoef._engine.rows.rows import Rows
+
+CACHE_VALUES = 700_000  # how many floats a tile's work space may hold
+TILE_ROWS = (2048, 65_536)
+MANY_KEYS = 5000  # beyond these, sums by key stay in the cache only if the rows are sorted
+SUM_TILE_ROWS = 16_384
+
+
+def tile_rows(width: int) -> int:
+    """Rows per tile: enough to repay Python's overhead, few enough to stay in the cache."""
+    return min(max(CACHE_VALUES // width, TILE_ROWS[0]), TILE_ROWS[1])
+
+
+def _local(rows: BlockRows, beyond: bool = False) -> Matrix:
+    return np.ones((1, rows.z.shape[1])) if rows.t is None else monomials(rows.t, beyond)
+
+
+def basis_values(block: Block, rows: BlockRows, beyond: bool = False) -> Matrix:
+    """Return (size, n) values of a block's basis."""
+    local = _local(rows, beyond)
+    return local if rows.cell is None else block.basis.values(rows.cell, local).T
+
+
+def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = False) -> Array:
+    """Return eta: (n,), or (n_predictors, n) if there are several."""
+    tables = [design.polynomials(b, coef).T.copy() for b in range(len(design.blocks))]
+    eta = np.zeros((design.n_predictors, rows.n))
+    first, m = design.predictors.start, len(design.predictors)
+    start = 0
+    for tile in rows.tiles(tile_rows(4 * max(len(table) for table in tables))):
+        out = eta[:, start : start + tile.n]
+        start += tile.n
+        for block, part, table in zip(design.blocks, tile.blocks, tables, strict=True):
+            if part.cell is None:
+                curves = np.broadcast_to(table, (len(table), tile.n))
+            else:
+                gathered = table.take(part.cell.astype(np.intp), axis=1, mode="clip")
+                by_channel = gathered.reshape(-1, block.basis.n_local, tile.n)
+                curves = np.einsum("han,an->hn", by_channel, _local(part, beyond))
+            own = curves[: m * block.n_columns].reshape(m, -1, tile.n)
+            out[first:] += np.einsum("mjn,jn->mn", own, part.z - block.center[:, None])
+            if part.shared is not None:
+                out += np.einsum("jn,jcn->cn", curves[m * block.n_columns :], part.shared)
+    return eta if design.n_predictors > 1 else add_outside(eta[0], design, coef, rows)
+
+
+def add_outside(eta: Vector, design: Design, coef: Vector, rows: Rows) -> Vector:
+    """Add, in place, what no block holds: the offset, and the level effects."""
+    if rows.offset is not None:
+        eta += rows.offset
+    if design.n_levels:
+        effects = design.level_effects(coef).T
+        known = rows.level >= 0  # a level that the fit never saw has no effect
+        eta += np.einsum("jn,jn->n", effects[:, rows.level], rows.level_z) * known
+    return eta
+
+
+def loadings(design: Design, b: int, rows: Rows, weight: Array) -> Matrix:
+    """Return (n_channels, n): what multiplies each channel of a block in weight * eta."""
+    part = rows.blocks[b]
+    z = part.z - design.blocks[b].center[:, None]
+    if weight.ndim == 1:
+        return z * weight
+    own = (weight[design.predictors.start :, None] * z).reshape(-1, rows.n)
+    if part.shared is None:
+        return own
+    return np.vstack([own, np.einsum("jcn,cn->jn", part.shared, weight)])
+
+
+def design_rows(design: Design, rows: Rows, weight: Array, beyond: bool = False) -> Matrix:
+    """Return dense, weighted rows (n_coef, n) of the design; for one tile at a time."""
+    result = np.empty((design.n_coef, rows.n))
+    for b, (block, part) in enumerate(zip(design.blocks, rows.blocks, strict=True)):
+        out = result[design.slices[b]].reshape(-1, block.basis.size, rows.n)
+        values = np.ascontiguousarray(basis_values(block, part, beyond))
+        np.multiply(loadings(design, b, rows, weight)[:, None], values, out=out)
+    return result
+
+
+def sums_by_key(design: Design, rows: Rows, weight: Array, key: Vector, n_keys: int) -> Matrix:
+    """Return weighted rows of the design summed by a whole number, (n_keys, n_coef)."""
+    result = np.zeros((n_keys, design.n_coef))
+    if n_keys > MANY_KEYS:
+        order = stable_order(key, n_keys)[0]
+        rows, weight, key = rows.take(order), weight[..., order], key[order]
+    for start in range(0, rows.n, SUM_TILE_ROWS):
+        piece = slice(start, start + SUM_TILE_ROWS)
+        tile, first = rows.part(piece), key[piece].min()
+        codes = key[piece] - first
+        out = result[first : first + codes.max() + 1]
+        for b, (block, part) in enumerate(zip(design.blocks, tile.blocks, strict=True)):
+            local = _local(part)
+            for channel, loading in enumerate(loadings(design, b, tile, weight[..., piece])):
+                if part.cell is None:
+                    sums = np.bincount(codes, loading, len(out))[:, None]
+                else:
+                    sums = block.basis.sums(part.cell, local * loading, codes, len(out))
+                out[:, design.channel(b, channel)] += sums
+    return result

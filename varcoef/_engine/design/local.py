@@ -1,0 +1,67 @@
+"""The few columns that span the design within one cell of its first block.
+
+Within a cell every spline is a cubic in t, so for the first block the columns z t^a span the
+whole design, however many knots there are. The other blocks join as they are.
+"""
+
+import numpy as np
+
+from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.design.basis import monomials
+from varcoef._engine.design.design import Design
+from varcoef._engine.design.kernels import basis_values
+from varcoef._engine.rows.rows import Rows
+
+
+def fill_local(out: Matrix, design: Design, rows: Rows) -> None:
+    """Write the local form of the blocks' own columns to the top of ``out``."""
+    top = 0
+    for b, (block, part) in enumerate(zip(design.blocks, rows.blocks, strict=True)):
+        width = local_width(design, b)
+        columns = out[top : top + block.n_columns * width].reshape(-1, width, rows.n)
+        top += block.n_columns * width
+        if part.cell is None or (b == 0 and width == 4):
+            np.subtract(part.z, block.center[:, None], out=columns[:, 0])
+            for power in range(1, width):
+                np.multiply(columns[:, power - 1], part.t, out=columns[:, power])
+        else:
+            z = part.z - block.center[:, None]
+            np.multiply(z[:, None], local_functions(design, b, rows), out=columns)
+
+
+def local_width(design: Design, b: int) -> int:
+    basis = design.blocks[b].basis
+    return basis.size if b else basis.n_local
+
+
+def local_functions(design: Design, b: int, rows: Rows) -> Matrix:
+    part = rows.blocks[b]
+    if b == 0 and part.t is not None:
+        return monomials(part.t)
+    return basis_values(design.blocks[b], part)
+
+
+def from_cells(design: Design, sums: Array) -> Array:
+    """Map cross-products of local columns, (n_folds, n_cells, L, L), to those of the design."""
+    pieces = design.blocks[0].basis.pieces
+    n_cells, n_local, size = pieces.shape
+    n_folds, p = len(sums), design.n_channels[0]
+    edge, end = p * n_local, p * size
+    stacked = pieces.reshape(-1, size).T
+    rest = sums.shape[2] - edge
+    result = np.empty((n_folds, end + rest, end + rest))
+
+    # Written straight into the order that the second product reads, which saves a large copy.
+    right = np.empty((n_folds, p, n_cells, n_local * p, size))
+    square = sums[:, :, :edge, :edge].reshape(n_folds, n_cells, p, n_local * p, n_local)
+    np.matmul(square.swapaxes(1, 2), pieces, out=right)
+    result[:, :end, :end] = (stacked @ right.reshape(n_folds, p, n_cells * n_local, end)).reshape(
+        n_folds, end, end
+    )
+    border = sums[:, :, :edge, edge:].reshape(n_folds, n_cells, p, n_local, rest).swapaxes(1, 2)
+    result[:, :end, end:] = (stacked @ border.reshape(n_folds, p, n_cells * n_local, rest)).reshape(
+        n_folds, end, rest
+    )
+    result[:, end:, :end] = result[:, :end, end:].mT
+    result[:, end:, end:] = sums[:, :, edge:, edge:].sum(axis=1)
+    return result

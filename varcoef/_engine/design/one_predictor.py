@@ -1,0 +1,83 @@
+"""The pass over a chunk for a family with one linear predictor."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.design.design import Design
+from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.kernels import add_outside, sums_by_key
+from varcoef._engine.design.local import fill_local, from_cells
+from varcoef._engine.families.family import Working
+from varcoef._engine.rows.chunk import Chunk, Segment
+from varcoef._engine.rows.rows import Rows
+
+LONG_CHUNK, LONG_RUN = 140_000, 2000  # rows beyond which threads must not wait on each other
+
+Linearise = Callable[[Rows, Vector], Working]  # from rows and their eta
+
+
+def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk: Chunk) -> Gram:
+    """Form eta, the weights and the cross-products of each tile while it is in the cache."""
+    width, local_coef = design.n_local + 1, list(design.local_coef(coef))
+    sums = np.zeros((chunk.n_folds, chunk.n_cells, width, width))
+    deviance = np.zeros(chunk.n_folds)
+    space = np.empty(width * max(rows.n for rows, _ in chunk.tiles))
+    compact = np.empty(len(space)) if chunk.rows.n >= LONG_CHUNK else None
+    kept = []
+    for rows, segments in chunk.tiles:
+        local = space[: width * rows.n].reshape(width, rows.n)
+        fill_local(local, design, rows)
+        eta = np.empty(rows.n)
+        for _, cell, run in segments:
+            np.matmul(local_coef[cell], local[:-1, run], out=eta[run])
+        root, local[-1], half_deviance = linearise(rows, add_outside(eta, design, coef, rows))
+        if design.n_levels:
+            kept.append([np.ones(rows.n) if root is None else root, local[-1].copy()])
+        if compact is not None and len(segments) * LONG_RUN <= rows.n:
+            _add_long_runs(sums, local, root, segments, compact)
+        else:
+            _add_runs(sums, local, root, segments)
+        by_run = np.add.reduceat(half_deviance, [run.start for _, _, run in segments])
+        np.add.at(deviance, [fold for fold, _, _ in segments], 2 * by_run)
+    by_level = _level_sums(design, chunk, *np.hstack(kept)) if kept else no_levels(design, chunk)
+    return Gram(from_cells(design, sums), deviance, by_level)
+
+
+def _add_runs(sums: Array, local: Matrix, root: Vector | None, segments: list[Segment]) -> None:
+    if root is not None:
+        local[:-1] *= root
+    for fold, cell, run in segments:
+        part = local[:, run]
+        sums[fold, cell] += part @ part.T
+
+
+def _add_long_runs(
+    sums: Array, local: Matrix, root: Vector | None, segments: list[Segment], compact: Vector
+) -> None:
+    """Unlike @ on so small a result, dot lets other threads run; it needs a compact copy."""
+    for fold, cell, run in segments:
+        part = compact[: len(local) * (run.stop - run.start)].reshape(len(local), -1)
+        np.multiply(local[:-1, run], 1 if root is None else root[run], out=part[:-1])
+        part[-1] = local[-1, run]
+        sums[fold, cell] += np.dot(part, part.T)
+
+
+def no_levels(design: Design, chunk: Chunk) -> Array:
+    return np.zeros((chunk.n_folds, 0, 0, design.n_coef + 1))
+
+
+def _level_sums(design: Design, chunk: Chunk, root: Vector, residual: Vector) -> Array:
+    """Return Z'W[Z X r] within each fold and level."""
+    rows, n_keys = chunk.rows, chunk.n_folds * design.n_levels
+    fold = np.repeat(np.arange(chunk.n_folds), np.diff(chunk.bounds[:: chunk.n_cells]))
+    key = fold * design.n_levels + rows.level
+    sums = np.empty((n_keys, design.n_effects, design.n_effects + design.n_coef + 1))
+    for i, z in enumerate(rows.level_z):
+        weighted = z * root * root
+        for j, other in enumerate(rows.level_z):
+            sums[:, i, j] = np.bincount(key, weighted * other, n_keys)
+        sums[:, i, design.n_effects : -1] = sums_by_key(design, rows, weighted, key, n_keys)
+        sums[:, i, -1] = np.bincount(key, z * root * residual, n_keys)
+    return sums.reshape(chunk.n_folds, design.n_levels, design.n_effects, -1)

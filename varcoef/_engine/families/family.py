@@ -1,0 +1,222 @@
+"""What the rest of the package may ask of a response distribution."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.families.link import Link
+from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.totals import weighted_sum
+
+# Per row: the root of the working weight (None for 1), the Pearson residual, half the deviance.
+Working = tuple[Any, Vector, Vector]
+
+
+@dataclass(frozen=True, eq=False)
+class Family(ABC):
+    """A distribution and a link. The defaults suit an exponential family with one predictor.
+
+    With one linear predictor, eta and the mean are (n,). With m of them they are (m, n), and
+    ``derivatives`` takes the place of ``working``.
+    """
+
+    distribution: ClassVar[str]
+    canonical_link: ClassVar[str | None] = None  # under it, observed information is as expected
+    discrete: ClassVar[bool] = False  # whether the mean alone fixes the variance
+    continuous: ClassVar[bool] = False  # whether no value has a probability of its own
+    most_levels: ClassVar[float] = 0  # of a response that is given as labels
+    takes_numbers: ClassVar[bool] = True  # if not, numbers are read as labels
+    takes_trials: ClassVar[bool] = False  # a response of successes and failures
+    parameter_label: ClassVar[str | None] = None  # in the summary
+    statsmodels_class: ClassVar[str | None] = None
+    if_overdispersed: ClassVar[tuple[str, ...]] = ()  # the families to recommend
+
+    link: Link
+    quasi: bool = False  # estimate the scale although the distribution fixes it
+    parameter: Any = None  # a number besides the mean and the scale
+    estimates_parameter: bool = False
+
+    # What every family must give
+
+    @abstractmethod
+    def variance(self, mean: Array) -> Any:
+        """Return the variance at scale 1."""
+
+    @abstractmethod
+    def unit_deviance(self, y: Vector, mean: Array) -> Vector:
+        """Return each row's deviance at weight 1."""
+
+    @abstractmethod
+    def saturated(self, y: Vector, size: Any) -> Any:
+        """Return the log-likelihood at a mean of y; ``size`` is the trials, or 1 / scale."""
+
+    @abstractmethod
+    def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
+        """Bound a new observation of this mean and variance; empty if it has no order."""
+
+    # Description
+
+    @property
+    def name(self) -> str:
+        return f"quasi{self.distribution}" if self.quasi else self.distribution
+
+    @property
+    def known_scale(self) -> bool:
+        return self.discrete and not self.quasi
+
+    @property
+    def linear(self) -> bool:
+        """Whether the deviance is exactly quadratic in the coefficients."""
+        return False
+
+    @property
+    def separable(self) -> bool:
+        """Whether responses can lie at an end of the mean's range, where eta is infinite."""
+        return not self.continuous and not self.link.in_units_of_response
+
+    @property
+    def predictors(self) -> range:
+        """The rows of eta that have coefficients of their own; those before are references."""
+        return range(1)
+
+    # Reading the response
+
+    def like(self, link: Link, statsmodels_family: Any) -> Self:
+        """Take the link and any parameter as they are given."""
+        return replace(self, link=link, estimates_parameter=False)
+
+    def with_levels(self, n_levels: int) -> Self:
+        """Suit the family to a response with so many labels."""
+        return self
+
+    def out_of_range(self, y: Vector) -> tuple[Vector, str, str] | None:
+        """Mark responses that cannot occur, and say what is allowed and what to do."""
+        return None
+
+    def encoded(self, rows: Rows) -> Rows:
+        """Put the response, given as numbers or the codes of labels, as ``working`` needs it."""
+        return rows._replace(y=rows.y.astype(float, copy=False))
+
+    def response_sum(self, rows: Rows) -> Any:
+        return weighted_sum(rows.y, rows)
+
+    # Fitting
+
+    def null_eta(self, mean: Any) -> Vector:
+        """Return, for each of ``predictors``, the value that gives this mean."""
+        return np.array([self.link(np.float64(mean))])
+
+    def start(self, y: Vector, overall_mean: float) -> Vector:
+        """Return a valid mean near each response."""
+        return np.maximum((y + overall_mean) / 2, 0.05 * abs(overall_mean) or 0.1)
+
+    def mean(self, eta: Array) -> Array:
+        return self.link.inverse(eta)[0]
+
+    def valid(self, mean: Array) -> Array:
+        """Turn a mean that is out of range into NaN."""
+        return mean if self.link.name == "log" else np.where(mean > 0, mean, np.nan)
+
+    def working(self, rows: Rows, eta: Vector) -> Working:
+        """Linearise. A root has the sign of the link's slope, so root * residual is the score."""
+        root, residual, half_deviance = self.unweighted(rows, eta)
+        if rows.weight is None:
+            return root, residual, half_deviance
+        root_weight = np.sqrt(rows.weight)
+        root = root_weight if root is None else root * root_weight
+        return root, residual * root_weight, half_deviance * rows.weight
+
+    def unweighted(self, rows: Rows, eta: Vector) -> Working:
+        """Linearise as if every weight were 1."""
+        mean, slope = self.link.inverse(eta)
+        mean = self.valid(mean)
+        spread = np.sqrt(self.variance(mean))
+        return slope / spread, (rows.y - mean) / spread, 0.5 * self.unit_deviance(rows.y, mean)
+
+    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
+        """For several predictors, return half the deviance, the score, and roots d and c.
+
+        A row's information on its predictors is diag(d²) - cc'.
+        """
+        raise NotImplementedError(f"The {self.name} family has one predictor.")
+
+    def score(self, rows: Rows, eta: Array) -> Array:
+        """Return the derivative of each row's log-likelihood with respect to eta, at scale 1."""
+        root, residual, _ = self.working(rows, eta)
+        return residual if root is None else root * residual
+
+    def search_range(self, scale: float) -> tuple[Vector, Vector, Vector]:
+        """Return the start and the bounds of a search for the parameter, which comes first."""
+        raise NotImplementedError(f"The {self.name} family has no parameter.")
+
+    def searched(self, point: Vector) -> tuple[Self, float]:
+        """Return the family and the scale at a point of that search."""
+        raise NotImplementedError(f"The {self.name} family has no parameter.")
+
+    # Judging a fit
+
+    def loglike(self, rows: Rows, mean: Array, scale: float) -> float:
+        """Sum the log-likelihood, treating both kinds of weight as statsmodels does."""
+        weight, count, trials = map(or_one, (rows.weight, rows.frequency, rows.trials))
+        half_deviance = 0.5 * self.unit_deviance(rows.y, mean)
+        if self.discrete:
+            each = weight * (self.saturated(rows.y, trials) / trials - half_deviance)
+        else:
+            precision = weight / count / scale
+            each = count * (self.saturated(rows.y, precision) - precision * half_deviance)
+        return float(each.sum())
+
+    def pearson(self, y: Vector, mean: Array) -> Vector:
+        """Return each row's part in Pearson's sum, at weight 1."""
+        return (y - mean) ** 2 / np.maximum(self.variance(mean), LEAST_VARIANCE)
+
+    def kurtosis(self, mean: Array) -> Any:
+        """Return the excess kurtosis, for a family that has remedies ``if_overdispersed``."""
+        return 0.0
+
+    def tolerant(self, has_trials: bool) -> Self:
+        """Return the family under which overdispersion would not pass for another fault."""
+        return replace(self, estimates_parameter=False)
+
+    def residuals(self, rows: Rows, eta: Array, kind: str) -> Array:
+        """Return "response", "pearson", "deviance" or "working" residuals, as statsmodels'."""
+        mean, slope = self.link.inverse(eta)
+        return self._scaled(rows.y - mean, rows, mean, slope, kind)
+
+    def _scaled(self, raw: Array, rows: Rows, mean: Array, slope: Any, kind: str) -> Array:
+        precision = or_one(rows.weight) / or_one(rows.frequency)
+        if kind == "deviance":
+            return np.sign(raw) * np.sqrt(precision * self.unit_deviance(rows.y, mean).clip(0))
+        if kind == "pearson":
+            return raw * np.sqrt(precision / np.maximum(self.variance(mean), TINY))
+        if kind == "working":
+            return raw / np.where(slope == 0, TINY, slope)
+        return or_one(rows.trials) * raw
+
+    def linked(self, eta: Array) -> Iterator[tuple[Vector, Array]]:
+        """Yield each part of the mean on the link's scale, and its gradient in eta."""
+        yield eta, np.ones(len(eta))
+
+
+LEAST_VARIANCE = 1e-100  # keeps Pearson's sum, and its square, finite
+
+
+def log_ratio(y: Vector, mean: Array) -> Vector:
+    """Return y log(y / mean), which is 0 at y = 0; twice as fast as ``xlogy``."""
+    return y * np.log(np.maximum(y / mean, TINY))
+
+
+def tails(alpha: float) -> tuple[float, float]:
+    return alpha / 2, 1 - alpha / 2
+
+
+def negative(y: Vector) -> tuple[Vector, str, str]:
+    return y < 0, "zero or more", "Correct it, or choose another family."
+
+
+def not_positive(y: Vector) -> tuple[Vector, str, str]:
+    return y <= 0, "above zero", "For exact zeros use family='tweedie'."

@@ -1,0 +1,108 @@
+"""Responses whose variance is proportional to mean ** parameter."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from scipy import special
+from scipy.special import expit, log_wright_bessel
+
+from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.families.family import Family, negative, not_positive, tails
+from varcoef._engine.families.gamma import Gamma, gamma_quantile
+from varcoef._engine.families.gaussian import Gaussian
+from varcoef._engine.families.inverse_gaussian import InverseGaussian
+from varcoef._engine.families.link import LOG, Link
+from varcoef._engine.families.poisson import Poisson
+
+# Of the logit of power - 1, so that the power lies within 1.02 and 1.98; and of the log scale.
+SEARCH_REACH = np.array([4.0, 60.0])
+
+# At these powers the general formula for the deviance divides by zero, or needs a mean above it.
+_WHOLE_POWERS = {0: Gaussian(LOG), 1: Poisson(LOG), 2: Gamma(LOG), 3: InverseGaussian(LOG)}
+
+
+class Tweedie(Family):
+    distribution = "tweedie"
+    parameter_label = "Variance Power"
+    statsmodels_class = "Tweedie"
+
+    def variance(self, mean: Array) -> Any:
+        return mean**self.parameter
+
+    def unit_deviance(self, y: Vector, mean: Array) -> Vector:
+        power = self.parameter
+        if power in _WHOLE_POWERS:
+            return _WHOLE_POWERS[power].unit_deviance(y, mean)
+        scaled = mean ** (1 - power)
+        saturated = y ** (2 - power) / ((1 - power) * (2 - power))
+        return 2 * (saturated - y * scaled / (1 - power) + mean * scaled / (2 - power))
+
+    def saturated(self, y: Vector, size: Any) -> Any:
+        power = self.parameter
+        if power == 2:
+            return _WHOLE_POWERS[2].saturated(y, size)
+        if not 1 < power < 2:  # exact for powers 0 and 3, else the saddlepoint approximation
+            return -0.5 * np.log(2 * np.pi * np.where(y > 0, y, 1) ** power / size)
+        # A Poisson number of Gamma jumps: the series over that number is Wright's function.
+        positive = y > 0
+        log_y, precision = np.log(y[positive]), np.broadcast_to(size, y.shape)[positive]
+        log_jumps = np.log(precision / (2 - power)) + (2 - power) * log_y
+        result = np.zeros(len(y))
+        result[positive] = _tabulated(partial(_jump_series, power), log_jumps) - log_y
+        return result
+
+    def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
+        """Allow for the exact zeros, and take a Gamma distribution for the rest."""
+        zero: Any = 0.0
+        if 1 < self.parameter < 2:
+            zero = np.exp(-(mean**2) / variance / (2 - self.parameter))
+        above = mean / (1 - zero)
+        spread = (variance + mean**2) / (1 - zero) - above**2
+        shares = (np.maximum(share - zero, 0) / (1 - zero) for share in tails(alpha))
+        return [gamma_quantile(share, above, spread) for share in shares]
+
+    def like(self, link: Link, statsmodels_family: Any) -> Self:
+        power = float(statsmodels_family.var_power)
+        if power < 0 or 0 < power < 1:
+            raise ValueError(f"Tweedie's var_power must be 0, or 1 or more, not {power:g}.")
+        return type(self)(link, parameter=power)
+
+    def out_of_range(self, y: Vector) -> tuple[Vector, str, str] | None:
+        if self.parameter == 0:
+            return None
+        return negative(y) if self.parameter < 2 else not_positive(y)
+
+    def search_range(self, scale: float) -> tuple[Vector, Vector, Vector]:
+        start = np.array([special.logit(self.parameter - 1), np.log(scale)])
+        return start, -SEARCH_REACH, SEARCH_REACH
+
+    def searched(self, point: Vector) -> tuple[Self, float]:
+        return replace(self, parameter=float(1 + expit(point[0]))), float(np.exp(point[1]))
+
+
+def _jump_series(power: float, log_jumps: Vector) -> Vector:
+    """Return the log of y times Tweedie's density at its mean, from the expected jumps there."""
+    shape = (2 - power) / (power - 1)
+    log_argument = (1 + shape) * log_jumps + shape * np.log(shape)
+    series = log_wright_bessel(shape, 0, np.exp(log_argument.clip(-700, 700)))
+    exact = series + np.minimum(log_argument + 700, 0) - np.exp(log_jumps) * (1 + shape)
+    saddlepoint = 0.5 * (log_jumps + np.log((2 - power) / (2 * np.pi)))
+    return np.where(
+        (log_argument < 700) & (log_jumps < 14) & np.isfinite(exact), exact, saddlepoint
+    )
+
+
+def _tabulated(function: Callable[[Vector], Vector], x: Vector, step: float = 0.02) -> Vector:
+    """Interpolate a costly smooth function, if that takes fewer evaluations."""
+    if not x.size or np.ptp(x) / step + 8 > len(x) / 2:
+        return function(x)
+    from scipy.interpolate import CubicSpline
+
+    lattice = step * np.arange(x.min() // step - 3, x.max() // step + 5)
+    return CubicSpline(lattice, function(lattice))(x)
+
+
+DEFAULTS = [Tweedie(LOG, parameter=1.5, estimates_parameter=True)]

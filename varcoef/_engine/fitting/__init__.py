@@ -1,0 +1,1 @@
+"""The fitting loop, which alternates passes over the rows with choices of the penalty."""

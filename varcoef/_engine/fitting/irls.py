@@ -1,0 +1,159 @@
+"""Penalized iteratively reweighted least squares: the only fitting loop."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from varcoef._engine.arrays import Vector
+from varcoef._engine.design.gram import Gram
+from varcoef._engine.families.family import Family, Working
+from varcoef._engine.fitting.convergence import stopped
+from varcoef._engine.fitting.damping import Damping
+from varcoef._engine.fitting.separation import Separation
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.rows.rows import Rows
+from varcoef._engine.smoothing.choice import Choice, hold
+from varcoef._engine.smoothing.strengths import Strengths, initial_strengths
+from varcoef._engine.smoothing.working_model import WorkingModel
+from varcoef._engine.solve.aliases import find_aliases
+from varcoef._engine.solve.minimum import Minimum, constrained
+
+# Weights far from their final values would only mislead the choice of penalty. They count as
+# near once a step's chi-square per row is this small, or after so many steps.
+NEAR_DECREMENT, COLD_STEPS = 0.03, 3
+CANCELLED = 1e-6  # if less of its sum of squares is left, a linear fit is refined by more passes
+MAX_REFINEMENTS = 3
+ROUNDING_DECREMENT = 1e-6  # a chi-square that the deviance may be too coarse to show
+ROUNDING_RSS = 1e-12  # share of the first sum of squares
+SUFFICIENT_GAIN = 0.2  # of what a step promises; under a non-canonical link, less has overshot
+MAX_HALVINGS = 25
+
+
+def iterate(task: Task, start: Vector | None, strengths: Strengths | None = None) -> Solution:
+    """Alternate passes over the rows with choices of the penalty, until neither moves."""
+    n_coef, nobs = task.design.n_coef, task.totals.nobs
+    coef, gram, comparable = _first_pass(task, start)
+    task, aliases = _pin_aliases(task, gram)
+    penalties, damping, separation = task.penalties, Damping(task), Separation(task)
+    strengths = strengths or initial_strengths(gram, penalties, nobs)
+    floor = ROUNDING_RSS * gram.pearson + 1e-200
+    started_near, decrement = task.family.linear or start is not None, np.inf
+
+    for n_iter in range(1, task.maxiter + 1):
+        model = WorkingModel(gram, coef, penalties, nobs, task.family.known_scale, floor)
+        near = started_near or decrement < NEAR_DECREMENT * nobs or n_iter > COLD_STEPS
+        choice = damping.choose(model, strengths) if near else hold(model, strengths)
+        strengths, minimum, levels, settled = choice
+        bounds = -penalties.constraints @ penalties.center
+        target = levels.appended(constrained(minimum, penalties.constraints, bounds))
+        step = target - coef
+        distance = minimum.distance(target[:n_coef], coef[:n_coef]) + levels.distance(step)
+        decrement = distance / model.scale(minimum)
+
+        separated = separation.shares(step[:n_coef], decrement, minimum, n_iter > COLD_STEPS)
+        if separated.any():
+            reason = "separation"
+            break
+        exact = task.family.linear and _accurate(minimum, n_iter)
+        short = comparable and decrement < task.tol * nobs and not separation.suspected
+        if near and settled and (exact or short):
+            coef, reason = target, "exact" if exact else "tolerance"
+            break
+        accepted = _halve(task, model, choice, step, comparable)
+        if accepted is None:
+            reason = "rounding" if decrement < ROUNDING_DECREMENT else "no_descent"
+            break
+        (coef, gram), comparable = accepted, True
+    else:
+        reason = "smoothing" if (exact or short) and not settled else "maxiter"
+    return Solution(
+        task=task,
+        coef=coef,
+        model=model,
+        strengths=strengths,
+        minimum=minimum,
+        levels=levels,
+        convergence=stopped(reason, n_iter),
+        aliases=aliases,
+        separated=separated,
+    )
+
+
+def _accurate(minimum: Minimum, n_iter: int) -> bool:
+    return minimum.objective > CANCELLED * float(minimum.quadratic.rss) or n_iter == MAX_REFINEMENTS
+
+
+def _first_pass(task: Task, start: Vector | None) -> tuple[Vector, Gram, bool]:
+    """Return where the first Gram was formed, the Gram, and whether its deviance is that there."""
+    if start is not None and (gram := task.gram(start)).finite:
+        return start, gram, True
+    coef, family = _null_coef(task), task.family
+    comparable = family.linear or task.design.n_predictors > 1
+    near_response = partial(_from_response, family, task.totals.mean_response)
+    gram = task.gram(coef, None if comparable else near_response)
+    if not gram.finite:
+        raise ValueError(
+            f"The {family.name} likelihood overflows or is undefined on these data. Rescale "
+            "columns that hold extreme values, or choose a link that suits the response."
+        )
+    return coef, gram, comparable
+
+
+def _null_coef(task: Task) -> Vector:
+    design, totals = task.design, task.totals
+    with np.errstate(all="ignore"):
+        level = task.family.null_eta(totals.mean_response) - totals.offset / totals.weight
+    if design.n_predictors > 1 and task.penalties.center.any():
+        level = np.zeros(len(level))  # shared columns at their centre already tell the classes
+    dense = np.where(np.isfinite(level), level, 0) @ task.ones
+    return np.r_[dense, np.zeros(design.n_levels * design.n_effects)]
+
+
+def _from_response(family: Family, mean: float, rows: Rows, eta: Vector) -> Working:
+    """Linearise at a mean near each response, which needs no valid coefficients."""
+    start = family.link(family.start(rows.y, mean))
+    root, residual, half_deviance = family.working(rows, start)
+    return root, residual + root * (start - eta), half_deviance
+
+
+def _pin_aliases(task: Task, gram: Gram) -> tuple[Task, dict[int, list[int]]]:
+    penalties = task.penalties
+    order = task.alias_order[~penalties.pinned[task.alias_order]]
+    aliases = find_aliases(gram.information, order)
+    pinned = penalties.pinned.copy()
+    pinned[[index for index in aliases if penalties.unpenalized[index]]] = True
+    return replace(task, penalties=replace(penalties, pinned=pinned)), aliases
+
+
+def _halve(
+    task: Task, model: WorkingModel, choice: Choice, step: Vector, comparable: bool
+) -> tuple[Vector, Gram] | None:
+    """Shorten a step until the penalized deviance falls, or if that is unknown, is finite."""
+    penalties, coef, n_coef = task.penalties, model.at, task.design.n_coef
+
+    def objective(gram: Gram, coef: Vector) -> float:
+        dense, effects = coef[:n_coef], coef[n_coef:]
+        penalty = dense @ choice.minimum.penalty @ dense + choice.levels.penalty(effects)
+        return float(gram.deviance.sum() + penalty)
+
+    dense, limit = coef[:n_coef], np.inf
+    feasible = (penalties.constraints @ (dense + penalties.center)).min(initial=0) > -1e-9
+    if comparable and feasible and not dense[penalties.pinned].any():
+        limit = objective(model.gram, coef)
+        limit += 1e-11 * abs(limit) + 1e-14 * np.abs(task.totals.response).sum()  # rounding
+    due = 0.0
+    if len(step) == n_coef:  # level effects may undo the rest of a step, so it promises less
+        due = SUFFICIENT_GAIN * float(step @ model.gram.information @ step)
+    for _ in range(MAX_HALVINGS):
+        gram = task.gram(coef + step)
+        if gram.finite and objective(gram, coef + step) <= limit - due:
+            return coef + step, gram
+        step, due = step / 2, due / 2
+    if not comparable:
+        raise ValueError(
+            f"No coefficients were found that keep the {task.family.name} mean in its range "
+            f"under the {task.family.link.name} link. Use the log or logit link."
+        )
+    return None

@@ -1,0 +1,64 @@
+"""A whole fit: a warm start, the loop, and the further rounds that some models need."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from varcoef._engine.arrays import Vector
+from varcoef._engine.design.kernels import tile_rows
+from varcoef._engine.fitting.family_parameter import with_family_parameter
+from varcoef._engine.fitting.irls import iterate
+from varcoef._engine.fitting.refitted_folds import needs_refitted_folds, with_refitted_folds
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.rows.chunk import bucket
+from varcoef._engine.rows.in_memory import InMemory
+from varcoef._engine.rows.rows import joined
+from varcoef._engine.smoothing.choice import hold
+
+SEPARATION_SD = 5.0  # of the prior on a separating column's contribution to eta
+WARM_START_VARIANCE = 10.0  # of the prior on each column's contribution, on the sample
+WARM_START_STEPS, WARM_START_TOLERANCE = 8, 1e-2
+
+
+def run(task: Task) -> Solution:
+    """Fit; and if terms separate the outcomes, give them a weak prior and fit again."""
+    solution, separated = _run_from(task, _warm_start(task)), np.zeros(task.design.n_coef)
+    while ((separated == 0) & (solution.separated > 0)).any():
+        separated = np.where(separated > 0, separated, solution.separated)
+        solution = _run_from(_with_ridge(task, separated > 0, SEPARATION_SD**2), None)
+    return replace(solution, separated=separated)
+
+
+def _with_ridge(task: Task, marked: Any, variance: float) -> Task:
+    fixed = task.penalties.fixed + task.typical * task.largest / variance * marked
+    return replace(task, penalties=replace(task.penalties, fixed=fixed))
+
+
+def _run_from(task: Task, start: Vector | None) -> Solution:
+    solution = iterate(task, start)
+    if task.family.estimates_parameter and solution.convergence.converged:
+        solution = with_family_parameter(solution)
+    return with_refitted_folds(solution) if needs_refitted_folds(solution) else solution
+
+
+def _warm_start(task: Task) -> Vector | None:
+    """Take a few lightly penalized steps on a sample, to save passes over all rows."""
+    if not task.totals.samples or task.family.linear:
+        return None
+    design = task.design
+    chunk = bucket(
+        joined(task.totals.samples), design.blocks[0].basis.n_cells, tile_rows(design.n_local)
+    )
+    # The sample may lack or separate a rare level, so everything but the intercept has a ridge.
+    trial = replace(
+        _with_ridge(task, ~task.ones.any(axis=0), WARM_START_VARIANCE),
+        source=InMemory([chunk]),
+        curves=(),
+        maxiter=WARM_START_STEPS,
+        tol=WARM_START_TOLERANCE,
+        selector=hold,
+    )
+    solution = iterate(trial, None)
+    return solution.coef if solution.convergence.converged else None

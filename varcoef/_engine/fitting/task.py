@@ -1,0 +1,64 @@
+"""Everything that defines a fit."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.design.design import Design
+from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.one_predictor import Linearise, one_predictor_gram
+from varcoef._engine.design.several_predictors import several_predictors_gram
+from varcoef._engine.families.family import Family
+from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.source import Source
+from varcoef._engine.rows.totals import Totals
+from varcoef._engine.smoothing.choice import Choice, select
+from varcoef._engine.smoothing.penalties import Penalties
+from varcoef._engine.smoothing.strengths import Strengths
+from varcoef._engine.smoothing.working_model import WorkingModel
+
+# From the working model, the last strengths, two tolerances, and whether to look far afield.
+Selector = Callable[[WorkingModel, Strengths, float, float, bool], Choice]
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Vectors run over the coefficients."""
+
+    source: Source  # of chunks
+    design: Design
+    family: Family
+    penalties: Penalties
+    totals: Totals
+    ones: Matrix  # per predictor, coefficients that add 1 to it; zeros if there are none
+    alias_order: Vector  # of overlapping coefficients, the last in this order is dropped
+    typical: Vector  # root mean square of each coefficient's column
+    largest: Vector  # its largest magnitude
+    curves: tuple[tuple[slice, Matrix], ...]  # varying parts to watch, and their mean products
+    maxiter: int
+    tol: float  # on the mean weighted square change of eta
+    n_clusters: int = 0
+    selector: Selector = select
+
+    def with_center(self, coef: Vector) -> Vector:
+        shifted = coef.copy()
+        shifted[: self.design.n_coef] += self.penalties.center
+        return shifted
+
+    def gram(self, coef: Vector, linearise: Linearise | None = None) -> Gram:
+        """Make one pass over the rows; ``linearise`` replaces the family's own working model."""
+        arguments = self.design, self.family, self.with_center(coef), linearise
+        return self.source.reduce(partial(chunk_gram, *arguments))
+
+
+def chunk_gram(
+    design: Design, family: Family, coef: Vector, linearise: Linearise | None, chunk: Chunk
+) -> Gram:
+    # Trial steps may leave the family's domain; the deviance then tells the caller so.
+    with np.errstate(all="ignore"):
+        if design.n_predictors > 1:
+            return several_predictors_gram(design, family, coef, chunk)
+        return one_predictor_gram(design, linearise or family.working, coef, chunk)

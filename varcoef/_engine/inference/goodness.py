@@ -1,0 +1,79 @@
+"""Goodness-of-fit sums at the solution, and those of the model with an intercept alone."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from varcoef._engine.arrays import TINY, Array, Vector
+from varcoef._engine.design.basis import CONSTANT
+from varcoef._engine.design.block import Block
+from varcoef._engine.design.design import Design
+from varcoef._engine.families.family import Family
+from varcoef._engine.fitting.irls import iterate
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.rows.block_rows import BlockRows
+from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.smoothing.penalties import no_penalties
+
+
+class Goodness(NamedTuple):
+    llf: float  # NaN for a quasi family
+    pearson: float
+    pearson_variance: float  # if the family is right; rare events make the sum erratic
+    null_deviance: float
+
+
+def goodness(solution: Solution) -> Goodness:
+    task, scale = solution.task, solution.scale
+    if task.family.linear:  # as in statsmodels, the maximum-likelihood scale
+        scale = max(solution.deviance / task.totals.nobs, TINY)
+    sums = partial(_sums, task.family, solution.predictor, _null_level(task), scale)
+    found = Goodness(*task.source.reduce(sums).tolist())
+    return found._replace(llf=np.nan) if task.family.quasi else found
+
+
+def _sums(
+    family: Family, predictor: Callable[[Rows], Array], null: Array, scale: float, chunk: Chunk
+) -> Vector:
+    rows = chunk.rows
+    mean = family.mean(predictor(rows))
+    weight, count = or_one(rows.weight), or_one(rows.frequency)
+    null_mean = null if rows.offset is None else family.mean(null + rows.offset)
+    with np.errstate(all="ignore"):
+        null_deviance = family.unit_deviance(rows.y, null_mean)
+    pearson_variance = np.full(rows.n, 2.0) + family.kurtosis(mean) * count / weight
+    each = weight * family.pearson(rows.y, mean), count * pearson_variance, weight * null_deviance
+    return np.array([family.loglike(rows, mean, scale), *map(np.sum, each)])
+
+
+def _null_level(task: Task) -> Array:
+    """Return the null model's mean; or with an offset, its intercept."""
+    if "offset" not in task.totals.present:
+        return np.asarray(task.totals.mean_response)[..., None]
+    zero = np.zeros(1)
+    null = replace(
+        task,
+        source=task.source.map(_intercept_only),
+        design=Design((Block(CONSTANT, zero),)),
+        penalties=no_penalties(1),
+        ones=np.ones((1, 1)),
+        alias_order=np.zeros(1, int),
+        typical=zero,
+        largest=zero,
+        curves=(),
+        maxiter=100,
+        tol=1e-12,
+    )
+    solution = iterate(null, None)
+    # Its deviance is then reported as NaN.
+    return solution.coef if solution.convergence.converged else np.full(1, np.nan)
+
+
+def _intercept_only(chunk: Chunk) -> Chunk:
+    rows = chunk.rows._replace(blocks=(BlockRows(np.ones((1, chunk.rows.n))),))
+    return Chunk(rows, chunk.order, np.array([0, rows.n]), 1, chunk.tile_rows)

@@ -1,0 +1,45 @@
+"""Partitions that are held in memory, and visited on threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor
+from contextvars import ContextVar
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any
+
+# Set for the duration of a job by whoever owns the threads and the progress bar.
+WORKERS: ContextVar[Executor | None] = ContextVar("workers", default=None)
+ON_PASS: ContextVar[Callable[[], None]] = ContextVar("on_pass", default=lambda: None)
+
+
+@dataclass(frozen=True, eq=False)
+class InMemory:
+    """Sums run in a fixed order, so the number of threads never changes a result."""
+
+    partitions: list[Any]
+
+    def _each(self, function: Callable[..., Any], *others: Sequence[Any]) -> Iterator[Any]:
+        workers = WORKERS.get()
+        if workers is None or len(self.partitions) == 1:
+            return map(function, self.partitions, *others)
+        return workers.map(function, self.partitions, *others)
+
+    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> "InMemory":
+        return InMemory(list(self._each(function, *per_partition)))
+
+    def select(self, keep: Sequence[bool]) -> "InMemory":
+        return InMemory(list(compress(self.partitions, keep)))
+
+    def gather(self, function: Callable[[Any], Any]) -> list[Any]:
+        results = list(self._each(function))
+        ON_PASS.get()()
+        return results
+
+    def stream(self, function: Callable[[Any], Any]) -> Iterator[Any]:
+        return map(function, self.partitions)
+
+    def reduce(self, function: Callable[[Any], Any]) -> Any:
+        results = self._each(function)
+        total = sum(results, next(results))
+        ON_PASS.get()()
+        return total

@@ -1,0 +1,60 @@
+"""A set of encoded rows. The last axis of every array runs over the rows."""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.rows.block_rows import BlockRows
+
+
+class Rows(NamedTuple):
+    blocks: tuple[BlockRows, ...]
+    y: Any = None  # absent at prediction
+    offset: Vector | None = None
+    weight: Vector | None = None  # frequency x variance weight x trials
+    frequency: Vector | None = None
+    trials: Vector | None = None
+    level: Any = None  # codes of the grouping factor whose effects are eliminated
+    level_z: Any = None  # (n_effects, n)
+    cluster: Any = None  # codes
+
+    @property
+    def n(self) -> int:
+        return self.blocks[0].z.shape[1]
+
+    def apply(self, change: Callable[..., Array], *others: "Rows") -> "Rows":
+        """Change every array, along with its counterparts in ``others``."""
+
+        def each(*records: tuple) -> list:
+            return [None if a[0] is None else change(*a) for a in zip(*records, strict=True)]
+
+        every = (self, *others)
+        blocks = zip(*(rows.blocks for rows in every), strict=True)
+        rest = each(*(rows[1:] for rows in every))
+        return Rows(tuple(BlockRows(*each(*same)) for same in blocks), *rest)
+
+    def part(self, selection: slice) -> "Rows":
+        return self.apply(lambda array: array[..., selection])
+
+    def take(self, index: Vector) -> "Rows":
+        def take(array: Array) -> Array:
+            if array.strides[-1] == 0:  # one value, repeated
+                return np.broadcast_to(array[..., :1].copy(), (*array.shape[:-1], len(index)))
+            return array.take(index, axis=-1, mode="clip")
+
+        return self.apply(take)
+
+    def tiles(self, size: int) -> Iterator["Rows"]:
+        for start in range(0, self.n, size):
+            yield self.part(slice(start, start + size))
+
+
+def joined(parts: list[Rows]) -> Rows:
+    return parts[0].apply(lambda *arrays: np.concatenate(arrays, axis=-1), *parts[1:])
+
+
+def or_one(values: Vector | None) -> Any:
+    """Weights, frequencies and trials that are absent are 1."""
+    return 1.0 if values is None else values

@@ -1,0 +1,63 @@
+"""What one look at the rows tells before any fit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from varcoef._engine.arrays import Vector
+from varcoef._engine.rows.moments import Moments, moments
+from varcoef._engine.rows.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    columns: list[Moments]  # per block
+    shared: list[Moments]  # per block, of the spread over predictors
+    n_rows: int
+    weight: float
+    response: Any  # weighted sum; for classes, the weight of each
+    offset: float  # weighted sum
+    present: frozenset[str]  # the fields that the rows have
+    samples: list[Rows]  # to start the fit from
+
+    def __add__(self, other: "Totals") -> "Totals":
+        return Totals(
+            columns=[a + b for a, b in zip(self.columns, other.columns, strict=True)],
+            shared=[a + b for a, b in zip(self.shared, other.shared, strict=True)],
+            n_rows=self.n_rows + other.n_rows,
+            weight=self.weight + other.weight,
+            response=self.response + other.response,
+            offset=self.offset + other.offset,
+            present=self.present | other.present,
+            samples=self.samples + other.samples,
+        )
+
+    @property
+    def nobs(self) -> float:
+        """The number of rows, with frequency weights counted."""
+        return self.columns[0].count
+
+    @property
+    def mean_response(self) -> Any:
+        return self.response / self.weight
+
+
+def totals(rows: Rows, response: Any, stride: int) -> Totals:
+    """Summarise rows, and keep every ``stride``-th if that is more than 1."""
+    none = np.empty((0, rows.n))
+    spreads = (none if block.shared is None else block.shared.std(axis=1) for block in rows.blocks)
+    return Totals(
+        columns=[moments(block.z, rows.frequency) for block in rows.blocks],
+        shared=[moments(spread, rows.frequency) for spread in spreads],
+        n_rows=rows.n,
+        weight=rows.n if rows.weight is None else float(rows.weight.sum()),
+        response=response,
+        offset=0.0 if rows.offset is None else weighted_sum(rows.offset, rows),
+        present=frozenset(name for name, values in rows._asdict().items() if values is not None),
+        samples=[rows.take(np.arange(stride // 2, rows.n, stride))] if stride > 1 else [],
+    )
+
+
+def weighted_sum(values: Vector, rows: Rows) -> float:
+    return float(values.sum() if rows.weight is None else values @ rows.weight)

@@ -1,0 +1,1 @@
+"""Choosing the penalty from one pass's sums. Nothing here sees a row."""

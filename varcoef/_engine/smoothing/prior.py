@@ -1,0 +1,76 @@
+"""The Gaussian priors over which a curve is averaged."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.design.basis import Basis
+from varcoef._engine.solve.linear_algebra import symmetric_root
+
+# The weight, kernel and length of processes on [0, 1], and where their axis is stretched.
+SHAPES = (
+    (0.14, "smooth", 3.0, None),
+    (0.12, "smooth", 0.5, None),
+    (0.12, "smooth", 0.25, None),
+    (0.10, "smooth", 0.11, None),
+    (0.10, "spline", 0.6, None),
+    *((0.42 / 9, "spline", 0.5, center) for center in np.linspace(0, 1, 9)),
+)
+STRETCH_WIDTH, STRETCH_SHARE = 0.075, 0.95
+LEAST_EIGENVALUE = 1e-12  # keeps the smoothest shapes of full rank, far above rounding error
+
+
+@dataclass(frozen=True, eq=False)
+class Prior:
+    """Shapes of covariance for some coefficients; their strength is left to the data."""
+
+    where: slice | Vector  # a curve's non-constant coefficients
+    roughness: Vector  # the diagonal of the single penalty that stands in for the shapes
+    roots: Array  # (n_shapes, size, size); root @ root.T has trace 1
+    log_weight: Vector
+    max_variance: float  # beyond this the curve is implausibly large on the link scale
+
+
+def single_prior(where: slice | Vector, roughness: Vector, max_variance: float) -> Prior:
+    """Return the one shape that a diagonal penalty implies."""
+    variance = 1 / roughness
+    roots = np.diag(np.sqrt(variance / variance.sum()))[None]
+    return Prior(where, roughness, roots, np.zeros(1), max_variance)
+
+
+def every_shape(where: slice, roughness: Vector, max_variance: float, basis: Basis) -> Prior:
+    """Project each of ``SHAPES`` onto the non-constant functions of a spline basis."""
+    roots = _projected(basis.uncentered or basis)
+    return Prior(where, roughness, roots, np.log([shape[0] for shape in SHAPES]), max_variance)
+
+
+@lru_cache(maxsize=32)
+def _projected(basis: Basis) -> Array:
+    knots = basis.knots[0]
+    edges = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
+    x, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+    values = basis.at([x])
+    values[:, 1:] -= width @ values[:, 1:]
+    projection = np.linalg.solve(values.T @ (width[:, None] * values), values.T * width)[1:]
+    kernels = (_kernel(*shape[1:], x, width, basis.cyclic) for shape in SHAPES)
+    covariance = np.array([projection @ kernel @ projection.T for kernel in kernels])
+    covariance /= np.trace(covariance, axis1=1, axis2=2)[:, None, None]
+    return symmetric_root(covariance + LEAST_EIGENVALUE * np.eye(basis.size - 1))
+
+
+def _kernel(
+    kind: str, length: float, center: float | None, x: Vector, width: Vector, cyclic: bool
+) -> Matrix:
+    def apart(difference: Array) -> Array:
+        return np.abs(np.sin(np.pi * difference) / np.pi if cyclic else difference)
+
+    if center is not None:
+        bump = width * np.exp(-0.5 * (apart(x - center) / STRETCH_WIDTH) ** 2) + TINY
+        x = (1 - STRETCH_SHARE) * x + STRETCH_SHARE * (bump.cumsum() - bump / 2) / bump.sum()
+    r = apart(x[:, None] - x) / length
+    if kind == "smooth":
+        return np.exp(-0.5 * r * r)
+    # Matern 3/2: as rough as the prior that the curvature penalty implies.
+    return (1 + np.sqrt(3) * r) * np.exp(-np.sqrt(3) * r)

@@ -1,0 +1,81 @@
+"""One pass's Gram, with what is needed to choose a penalty on it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.design.gram import Gram
+from varcoef._engine.smoothing.criterion import Criterion
+from varcoef._engine.smoothing.penalties import Penalties
+from varcoef._engine.smoothing.strengths import Strengths
+from varcoef._engine.solve.level_effects import LevelEffects, eliminate
+from varcoef._engine.solve.minimum import Minimum
+from varcoef._engine.solve.quadratic import Quadratic
+
+ABSENT_LEVEL_RIDGE = 1e-10  # share of the information; a training set may lack a level
+
+
+@dataclass(frozen=True, eq=False)
+class WorkingModel:
+    gram: Gram
+    at: Vector  # the coefficients at which it was formed
+    penalties: Penalties
+    nobs: float
+    known_scale: bool
+    floor: float  # added to sums of squares, below which they are rounding error
+    refitted: tuple[Quadratic, Quadratic] | None = None  # stands in for the Gram's own splits
+
+    def reduced(self, level_rho: Vector, folds: Gram | None = None) -> LevelEffects:
+        """Eliminate the level effects from all rows, or from the ``folds`` given.
+
+        Folds are scored by their deviance, but an unknown scale comes from Pearson's residuals.
+        """
+        gram = self.gram.total() if folds is None else folds
+        by_deviance = self.known_scale or folds is not None
+        rss = gram.deviance if by_deviance else gram.products[:, -1, -1]
+        return eliminate(gram, self.at, np.exp(level_rho), rss, self.penalties.pinned)
+
+    def penalty(self, strengths: Strengths) -> Matrix:
+        return strengths.base + np.diag(np.exp(strengths.rho) @ self.penalties.components)
+
+    def scale(self, minimum: Minimum) -> float:
+        if self.known_scale:
+            return 1.0
+        rss = max(float(minimum.quadratic(minimum.coef)), 0) + self.floor
+        return rss / residual_df(self.nobs, minimum.edf.sum())
+
+    def splits(self, level_rho: Vector) -> tuple[Quadratic, Quadratic]:
+        """Return the training and the held-out working models of cross-validation."""
+        if self.refitted is not None:
+            return self.refitted
+
+        def of(membership: Matrix) -> Quadratic:
+            return self.reduced(level_rho, self.gram.combined(membership)).quadratic
+
+        train, test = self.penalties.train, self.penalties.test
+        trained = of(train)
+        # Held-out rows are predicted with the level effects that the training rows gave.
+        return trained, of(train + test) - trained if level_rho.size else of(test)
+
+    def criterion(self, strengths: Strengths, whole: Quadratic, method: str) -> Criterion:
+        train, test, base = whole, whole, strengths.base
+        if method == "cv":
+            train, test = self.splits(strengths.level_rho)
+            base = base + np.diag(ABSENT_LEVEL_RIDGE * whole.information[0].diagonal())
+        return Criterion(
+            method=method,
+            train=train,
+            test=test,
+            base=base,
+            components=self.penalties.components,
+            nobs=self.nobs,
+            n_unpenalized=int(self.penalties.unpenalized.sum()),
+            known_scale=self.known_scale,
+            floor=self.floor,
+        )
+
+
+def residual_df(nobs: float, edf: float) -> float:
+    """Keep half a degree of freedom, so that a fit through every point has a finite scale."""
+    return max(nobs - edf, 0.5)

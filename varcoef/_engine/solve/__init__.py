@@ -1,0 +1,1 @@
+"""Minimising quadratics, and smooth functions of a few parameters. Nothing here sees a row."""

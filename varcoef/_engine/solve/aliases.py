@@ -1,0 +1,32 @@
+"""Find the coefficients that others determine."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from varcoef._engine.arrays import TINY, Matrix, Vector
+from varcoef._engine.solve.linear_algebra import solve_factored
+
+ALIAS_TOLERANCE = 1e-11  # share of a column's variation that the earlier ones must leave
+
+
+def find_aliases(information: Matrix, order: Vector) -> dict[int, list[int]]:
+    """Map each coefficient in ``order`` that earlier ones determine to those earlier ones."""
+    scale = np.sqrt(np.maximum(information.diagonal()[order], TINY))
+    correlation = information[order][:, order] / np.outer(scale, scale)
+    aliases: dict[int, list[int]] = {}
+    kept = np.arange(len(order))
+    while kept.size:
+        factor, failed = lapack.dpotrf(correlation[kept][:, kept])
+        weak = factor.diagonal() ** 2 < ALIAS_TOLERANCE
+        if failed:
+            weak[failed - 1] = True
+        if not weak.any():
+            break
+        first = int(weak.argmax())
+        earlier, partners = kept[:first], []
+        if first:
+            weights = solve_factored(factor[:first, :first], correlation[earlier, kept[first]])
+            partners = order[earlier[np.abs(weights) > 1e-6]].tolist()
+        aliases[int(order[kept[first]])] = partners
+        kept = np.delete(kept, first)
+    return aliases

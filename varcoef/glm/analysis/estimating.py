@@ -1,0 +1,123 @@
+"""Turn a fit into an estimate, with notes on what was decided for the user."""
+
+import numpy as np
+
+from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
+from varcoef.glm.fitting.fit import Fit
+from varcoef.glm.fitting.tasks import is_choosing
+from varcoef.glm.record.estimate import Estimate
+
+SEPARATING_SHARE = 0.25  # of the largest, from which a coefficient is named in the warning
+
+
+def make_estimate(
+    fit: Fit, structure: dict[str, str] | None = None, path: LassoPath | None = None
+) -> Estimate:
+    training, solution, layout = fit.training, fit.solution, fit.layout
+    in_curves = layout.in_curves
+    aliased = [at for at in solution.aliases if fit.penalties.pinned[at]]
+    absorbed = [at for at in aliased if at not in in_curves and in_curves & {*solution.aliases[at]}]
+    method = "fixed" if fit.penalties.given else "none"
+    notes = _decisions(fit)
+    if structure is not None:
+        notes.append(
+            "The group lasso chose the terms. P-values are left out, since selection makes them "
+            "invalid; intervals and bands take the selection as given."
+        )
+    return Estimate(
+        formula=training.formula.text,
+        arrays=training.formula.arrays,
+        response=training.response,
+        layout=layout,
+        family=solution.task.family,
+        coef=solution.task.with_center(solution.coef),
+        edf=solution.minimum.edf,
+        level_edf=solution.level_edf,
+        variances=dict(pair for f in layout.random for pair in f.variances(solution).items()),
+        aliased=aliased,
+        absorbed=absorbed,
+        scale=solution.scale,
+        deviance=solution.deviance,
+        n_rows=training.totals.n_rows,
+        nobs=training.totals.nobs,
+        n_clusters=training.n_clusters,
+        method=fit.options.method if is_choosing(layout, fit.penalties) else method,
+        penalty=fit.options.penalty,
+        cov_type=fit.options.cov_type,
+        convergence=solution.convergence,
+        notes=[*notes, *_overlaps(fit, absorbed), *(text for _, text in troubles(fit))],
+        structure=structure,
+        path=path,
+    )
+
+
+def _decisions(fit: Fit) -> list[str]:
+    training, curves, notes = fit.training, fit.layout.curves, []
+    if (levels := training.response.levels) is not None:
+        first, second = levels[:2].tolist()
+        if fit.layout.design.n_predictors > 1:
+            notes.append(f"Coefficients marked with a class compare it with {first!r}.")
+        else:
+            notes.append(f"Success is {training.response.name} = {second!r}.")
+    dropped = {"missing values": training.n_missing, "no weight": training.n_weightless}
+    for reason, count in dropped.items():
+        if count:
+            notes.append(f"{count} {'row' if count == 1 else 'rows'} with {reason} dropped.")
+    axes = (axis for located in training.modifiers for axis in located.axes)
+    for name, kind in dict.fromkeys((axis.name, axis.kind) for axis in axes):
+        if kind in ("rank", "log"):
+            notes.append(f"Curves in {name} are smoothed on the {kind} axis.")
+    if any(training.encoder.has_factor(curve.column) for curve in curves):
+        notes.append("A factor has a whole curve per level, mean included; these are no contrasts.")
+    owners: dict[int, list[str]] = {}
+    for curve in curves:
+        owners.setdefault(curve.constant, []).append(curve.name)
+    if overlapping := [names for names in owners.values() if len(names) > 1]:
+        notes.append(
+            f"Curves of one multiplier, such as {' and '.join(overlapping[0])}, overlap in their "
+            "mean: each is the whole coefficient, with the others averaged over the data."
+        )
+    return notes
+
+
+def _overlaps(fit: Fit, absorbed: list[int]) -> list[str]:
+    layout, in_curves, notes = fit.layout, fit.layout.in_curves, []
+    names = {at: name for name, at in layout.constants.items()}
+    if merged := [*fit.training.merged, *(names[at] for at in absorbed)]:
+        notes.append(f"These terms overlap a curve, which includes them: {', '.join(merged)}.")
+    for at, others in fit.solution.aliases.items():
+        if at in absorbed or not (others or at in names):
+            continue
+        term = layout.terms[at]
+        part = names.get(at, term)
+        if at in in_curves:
+            part = f"the {'mean' if at in names else 'trend'} of {term}"
+        partners = " and ".join(dict.fromkeys(layout.terms[other] for other in others))
+        cause = f"overlaps {partners}" if partners else "has a column that does not vary"
+        held = fit.penalties.pinned[at]
+        remedy = "constrained to zero" if held else "left to the penalty, which draws it to zero"
+        notes.append(f"{term} {cause}, so {part} is {remedy}.")
+    return list(dict.fromkeys(notes))
+
+
+def troubles(fit: Fit) -> list[tuple[type[VarcoefWarning], str]]:
+    """Return what is both warned of and noted."""
+    solution, layout = fit.solution, fit.layout
+    found: list[tuple[type[VarcoefWarning], str]] = []
+    for axis in (axis for located in fit.training.modifiers for axis in located.axes):
+        if axis.lower == axis.upper:
+            text = f"{axis.name} has a single value, so no coefficient can vary with it. "
+            found.append((VarcoefWarning, text + "Use an ordinary term."))
+    separating = [layout.terms[at] for at in np.flatnonzero(solution.separated > SEPARATING_SHARE)]
+    if separating:
+        text = (
+            f"Separation: some outcomes are predicted perfectly by "
+            f"{' and '.join(dict.fromkeys(separating))}. A weak prior keeps the fit finite; trust "
+            "the sign of that effect, not its size."
+        )
+        found.append((SeparationWarning, text))
+    if not (ending := solution.convergence).converged:
+        text = f"The fit had not converged after {ending.n_iter} iterations. {ending.message}"
+        found.append((ConvergenceWarning, text))
+    return found

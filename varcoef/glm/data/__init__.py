@@ -1,0 +1,1 @@
+"""From the user's frame to the evaluated factors of the complete rows."""

@@ -1,0 +1,225 @@
+"""From a column of any type to one of three: numbers, labels or dates."""
+
+import re
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from varcoef._engine.arrays import Array, Vector
+from varcoef.glm.data.labels import Labels
+
+_NUMBER = re.compile(r"[-+−(]?\s*[$€£]?\s*[-+]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£)]?")
+_MEASUREMENT = re.compile(_NUMBER.pattern + r"(\s*[^\d\s]{1,6})?")
+_DATE = re.compile(
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*|\d{1,2}:\d\d(:\d\d)?.*"
+    r"|(\d{1,2}[-\s][^\W\d]{3,9}\.?|[^\W\d]{3,9}\.?\s\d{1,2}),?[-\s]\d{2,4}\b.*"
+)
+_NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
+_PLAIN_LEVELS = ("string", "integer", "floating", "mixed-integer-float", "boolean", "empty")
+
+
+LARGEST = 1e130  # the sum of its squares over any number of rows is still finite
+
+
+Values: TypeAlias = Array | Labels | pd.DatetimeIndex
+
+
+def clean(values: Any, name: str) -> Values:
+    """Convert a column, copying only if its type requires it."""
+    if type(values).__module__.startswith("polars") and hasattr(values, "dtype"):
+        values = _from_polars(values)
+    if isinstance(values, Labels):
+        return values
+    if isinstance(values, np.ma.MaskedArray):
+        values = np.ma.filled(values.astype(float), np.nan)
+    if not isinstance(values, pd.Series | pd.Index | pd.api.extensions.ExtensionArray):
+        try:
+            values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+            if values.ndim == 2:
+                values = values.astype(float, copy=False)
+                return values[:, 0] if values.shape[1] == 1 else values
+        except (ValueError, TypeError):
+            raise ValueError(f"{name!r} has several columns, so it must hold numbers.") from None
+        if values.ndim != 1:
+            raise ValueError(f"{name!r} must hold one value per row; its shape is {values.shape}.")
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "fiu":
+        array = np.asarray(values)
+        return array.astype(float, copy=False) if dtype.kind == "f" else array
+    return _clean_series(pd.Series(values, copy=False), name)
+
+
+def _from_polars(series: Any) -> Any:
+    import polars as pl
+
+    if series.dtype in (pl.String, pl.Categorical, pl.Enum):
+        text = series.dtype == pl.String
+        if series.dtype != pl.Enum:
+            levels = series.unique().drop_nulls().cast(pl.String).sort()
+            series = series.cast(pl.String).cast(pl.Enum(levels))
+        codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
+        return _labels(codes, pd.Index(series.dtype.categories.to_list()), text)
+    if series.dtype == pl.Datetime and series.dtype.time_zone:
+        return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(series.dtype.time_zone)
+    if series.dtype == pl.Null or series.dtype.is_decimal():
+        series = series.cast(pl.Float64)
+    return series.to_numpy()
+
+
+def _clean_series(series: pd.Series, name: str) -> Values:
+    dtype = series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _labels(series.array.codes, dtype.categories, text=False)
+    kind = types.infer_dtype(series, skipna=True)
+    if kind == "boolean":
+        codes = (
+            series.to_numpy(np.int8) if dtype.name == "bool" else series.astype("Int8").fillna(-1)
+        )
+        return Labels(np.asarray(codes, np.int8), pd.Index([False, True]))
+    if kind == "integer" and not series.hasnans and dtype.kind != "O":
+        return series.to_numpy(np.int64)
+    if kind in _NUMERIC:
+        return series.to_numpy(float, na_value=np.nan)
+    if kind == "period":
+        return pd.PeriodIndex(series).to_timestamp()
+    if kind in ("datetime64", "datetime", "date"):
+        if isinstance(dtype, pd.ArrowDtype):
+            zone = getattr(dtype.pyarrow_dtype, "tz", None)
+            series = series.astype(pd.DatetimeTZDtype("us", zone) if zone else "datetime64[us]")
+        return pd.DatetimeIndex(series)
+    if kind in ("timedelta64", "timedelta"):
+        return np.asarray(pd.TimedeltaIndex(series) / pd.Timedelta(days=1))
+    try:
+        if kind == "complex":
+            raise TypeError
+        codes, levels = pd.factorize(series)
+    except TypeError:
+        raise TypeError(
+            f"{name!r} holds {kind} values, such as {series.iloc[0]!r}. Convert it to real "
+            "numbers, text or dates."
+        ) from None
+    return _labels(codes, pd.Index(np.asarray(levels, dtype=object), dtype=object), text=True)
+
+
+def _labels(codes: Vector, levels: pd.Index, text: bool) -> Labels:
+    """Sort and trim text, whose blanks are missing; name exotic categories by their text."""
+    if not text:
+        plain = levels.inferred_type in _PLAIN_LEVELS
+        return Labels(codes, pd.Index(levels.tolist() if plain else levels.map(str).tolist()))
+    trimmed = np.array([str(level).strip() or None for level in levels], dtype=object)
+    merged, distinct = pd.factorize(trimmed, sort=True)
+    return Labels(np.r_[merged, -1].astype(np.int32)[codes], pd.Index(distinct, dtype=object), True)
+
+
+def missing(values: Values, name: str) -> Vector | None:
+    """Mark missing rows, or return None if there are none. Infinity is refused."""
+    if isinstance(values, Labels):
+        return values.codes < 0 if values.codes.min(initial=0) < 0 else None
+    if isinstance(values, pd.DatetimeIndex):
+        return values.isna() if values.hasnans else None
+    if values.dtype.kind != "f":
+        return None
+    flat = values.ravel(order="K")
+    with np.errstate(over="ignore", invalid="ignore"):
+        if flat @ flat < 1e280:
+            return None
+    if (np.abs(values) > LARGEST).any():
+        raise ValueError(
+            f"{name!r} holds {flat[np.abs(flat) > LARGEST][0]:g}, which is infinite or too large "
+            "to square. Rescale it, or mark such values as missing."
+        )
+    return np.asarray(np.isnan(values).reshape(len(values), -1).any(axis=1))
+
+
+def as_labels(values: Values, name: str) -> Labels:
+    if isinstance(values, Labels):
+        return Labels(values.codes, values.levels)
+    if values.ndim > 1:
+        raise ValueError(f"{name} has several columns, so it cannot be a set of categories.")
+    codes, levels = pd.factorize(values, sort=True)
+    if isinstance(values, pd.DatetimeIndex):
+        return _labels(codes, levels, text=False)
+    return Labels(codes, pd.Index(levels))
+
+
+def as_numbers(values: Values, name: str, role: str) -> Array:
+    """Return numbers, in which booleans are 0 and 1, or say why the column is none."""
+    if isinstance(values, pd.DatetimeIndex):
+        raise ValueError(
+            f"{name} holds dates, but {role} must be a number. Dates can be the modifier of "
+            "vc(); otherwise convert them to a unit of your choice, such as days since a start."
+        )
+    if not isinstance(values, Labels):
+        return values
+    if values.boolean:
+        return values.levels.to_numpy(float)[values.codes]
+    if not len(values.levels):
+        return np.zeros(len(values))
+    refuse_disguised(values, name)
+    raise ValueError(
+        f"{name} holds categories such as {values.levels.tolist()[0]!r}, but {role} must be a "
+        "number. Convert the column, or use another."
+    )
+
+
+def single_column(values: Values, name: str, role: str) -> Vector:
+    numbers = as_numbers(values, name, role)
+    if numbers.ndim != 1:
+        raise ValueError(f"{name} has several columns, but {role} must be one.")
+    return numbers
+
+
+def days(dates: pd.DatetimeIndex) -> Vector:
+    """Return days since 1970 began in UTC."""
+    per_day = np.timedelta64(1, "D") / np.timedelta64(1, dates.unit)
+    return dates.asi8 / per_day
+
+
+def refuse_disguised(labels: Labels, name: str) -> None:
+    """Refuse text that is really numbers or dates, lest each string become a category."""
+    if not labels.text or not len(labels.levels):
+        return
+    sample = labels.levels[:: 1 + len(labels.levels) // 500].tolist()
+    dates = [level for level in sample if _DATE.fullmatch(level)]
+    # A few values such as "5 mg" are doses, but many are measurements with their unit.
+    pattern = _NUMBER if len(sample) <= 20 else _MEASUREMENT
+    numbers = [level for level in sample if pattern.fullmatch(level)]
+    categories = f"If these are categories, write C({name}) or make the column categorical."
+    if 2 * len(dates) > len(sample):
+        raise ValueError(
+            f"{name} holds dates stored as text, such as {dates[0]!r}. Convert it with "
+            f"pandas.to_datetime, giving the format. {categories}"
+        )
+    if 2 * len(numbers) > len(sample):
+        commas = [level for level in numbers if "," in level]
+        strays = [level for level in labels.levels if not _NUMBER.fullmatch(level)]
+        remedy = "Convert it with pandas.to_numeric."
+        if commas:
+            remedy = "It has decimal commas or thousands separators: read the file with decimal= "
+            remedy += "or thousands=."
+        if strays:
+            remedy += f" {strays[0]!r} is no number: strip its text, or list it in na_values=."
+        raise ValueError(
+            f"{name} holds numbers stored as text, such as {(commas or numbers)[0]!r}. {remedy} "
+            f"{categories}"
+        )
+    if len(labels.levels) > max(50, 0.5 * len(labels)):
+        raise ValueError(
+            f"{name} is text with {len(labels.levels)} distinct values, such as {sample[0]!r}, in "
+            f"{len(labels)} rows. Convert it to numbers or dates. {categories}"
+        )
+
+
+def to_series(values: Values, whole_numbers: bool) -> Any:
+    """Return what a formula's expression sees. Integers become floats, which cannot wrap."""
+    if isinstance(values, Labels):
+        if values.boolean:
+            return pd.Series(values.levels.to_numpy(bool)[values.codes])
+        return pd.Series(pd.Categorical.from_codes(values.codes, values.levels, ordered=True))
+    if isinstance(values, pd.DatetimeIndex):
+        return pd.Series(values)
+    # Always a copy: the column may be the caller's own memory, and a function may write to it.
+    values = values.astype(np.int64 if whole_numbers and values.dtype.kind != "f" else float)
+    return pd.Series(values, copy=False) if values.ndim == 1 else values

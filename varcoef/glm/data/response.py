@@ -1,0 +1,109 @@
+"""The response and the weights of the training rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Vector
+from varcoef._engine.families.family import Family
+from varcoef._engine.rows.rows import Rows
+from varcoef.glm.checks import refuse
+from varcoef.glm.data.columns import Values, as_labels, as_numbers, refuse_disguised, single_column
+from varcoef.glm.data.contents import Contents
+from varcoef.glm.data.labels import Labels, level_codes
+from varcoef.glm.data.roles import Roles
+from varcoef.glm.formula.quoting import plain_name
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    codes: tuple[str, ...]
+    levels: pd.Index | None = None  # of a response that is read as labels
+
+    @property
+    def name(self) -> str:
+        return " + ".join(map(plain_name, self.codes))
+
+    def attach(self, rows: Rows, values: Mapping[str, Values], roles: Roles) -> Rows:
+        """Add the response and the weights to encoded rows."""
+        trials = None
+        if self.levels is not None:
+            labels = as_labels(values[self.codes[0]], self.name)
+            y = level_codes(labels, self.levels, self.name, allow_new=False)
+        elif (counts := self._counts(values)) is not None:
+            trials = counts[0] + counts[1]
+            y = counts[0] / trials
+        else:
+            y = as_numbers(values[self.codes[0]], self.name, "the response")
+        weights = _weights(values, roles)
+        factors = [*weights.values(), *([] if trials is None else [trials])]
+        weight = reduce(np.multiply, factors) if factors else None
+        return rows._replace(
+            y=y, weight=weight, frequency=weights.get("freq_weights"), trials=trials
+        )
+
+    def _counts(self, values: Mapping[str, Values]) -> list[Vector] | None:
+        """Return the columns of a response that has several."""
+        if len(self.codes) == 1 and getattr(values[self.codes[0]], "ndim", 1) == 1:
+            return None
+        columns = [as_numbers(values[code], code, "a count") for code in self.codes]
+        return list(np.column_stack(columns).astype(float).T)
+
+    def informative(self, values: Mapping[str, Values], roles: Roles, family: Family) -> Any:
+        """Check response and weights; mark the rows that have weight, or return True if all do."""
+        keep: Any = True
+        for role, weights in _weights(values, roles).items():
+            name = plain_name(getattr(roles, role))
+            refuse(weights < 0, weights, role, name, "zero or more", "Correct it.")
+            keep = keep & (weights > 0)
+        if (counts := self._counts(values)) is None:
+            self._check_values(values[self.codes[0]], family)
+            return keep
+        if not family.takes_trials or len(counts) != 2:
+            raise ValueError(
+                f"The response {self.name} has {len(counts)} columns. Only a binomial response has "
+                "more than one: 'successes + failures'. For a sum, write I(a + b)."
+            )
+        for column in counts:
+            refuse(column < 0, column, "A count", self.name, "zero or more", "Correct it.")
+        return keep & (counts[0] + counts[1] > 0)
+
+    def _check_values(self, y: Values, family: Family) -> None:
+        if isinstance(y, Labels) and not y.boolean and family.most_levels:
+            if len(y.levels) > family.most_levels:
+                refuse_disguised(y, self.name)
+        elif family.takes_numbers:
+            numbers = as_numbers(y, self.name, f"a {family.name} response")
+            if (found := family.out_of_range(numbers)) is not None:
+                bad, allowed, remedy = found
+                refuse(bad, numbers, f"A {family.name} response", self.name, allowed, remedy)
+
+
+def _weights(values: Mapping[str, Values], roles: Roles) -> dict[str, Vector]:
+    codes = {"freq_weights": roles.freq_weights, "var_weights": roles.var_weights}
+    return {
+        role: single_column(values[code], plain_name(code), role).astype(float, copy=False)
+        for role, code in codes.items()
+        if code is not None
+    }
+
+
+def learn_response(
+    codes: tuple[str, ...], contents: Mapping[str, Contents], family: Family
+) -> Response:
+    levels = contents[codes[0]].levels
+    if levels is None or len(codes) > 1:
+        return Response(codes)
+    if family.takes_numbers and levels.inferred_type == "boolean":
+        return Response(codes, pd.Index([False, True]) if family.most_levels else None)
+    if not 2 <= len(levels) <= family.most_levels:
+        remedy = "It must vary." if len(levels) < 2 else "Use family='multinomial', or recode it."
+        raise ValueError(
+            f"A {family.name} response needs two levels, but {plain_name(codes[0])} "
+            f"has {len(levels)}: {levels[:6].tolist()}. {remedy}"
+        )
+    return Response(codes, levels)

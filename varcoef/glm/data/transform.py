@@ -1,0 +1,135 @@
+"""patsy's stateful transforms, with what they learn from the rows in statistical terms."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import patsy
+
+from varcoef._engine.arrays import Array
+from varcoef._engine.rows.moments import moments
+from varcoef.exceptions import FormulaError
+from varcoef.glm.checks import check_within_range
+
+TANGENT_STEP = 1e-7  # share of a spline's range, for its slope at an end
+
+Calls = Iterable[tuple[tuple[Any, ...], dict[str, Any]]]  # the arguments, for each partition
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    name: str  # in the model's library
+    state: dict[str, Any]
+
+    def apply(
+        self, library: Mapping[str, Any], extrapolate: str, code: str, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        function: Any = library[self.name]
+        if function not in TRANSFORMS.values():  # the user's own
+            instance = function.__patsy_stateful_transform__()
+            vars(instance).update(self.state)
+            return instance.transform(*args, **kwargs)
+        if function not in (_b_spline, _natural_spline):
+            return function(self.state, *args, **kwargs)
+
+        def basis(x: Array) -> Array:
+            return np.asarray(function(self.state, x, *args[1:], **kwargs))
+
+        x, (lower, upper) = np.asarray(args[0], dtype=float), self.state["knots"][[0, -1]]
+        if extrapolate == "raise":
+            check_within_range(x, lower, upper, term=code, modifier="its argument")
+        inside = x.clip(lower, upper)
+        if extrapolate != "linear":
+            return basis(inside)
+        step = TANGENT_STEP * (upper - lower)
+        slope = (basis(inside) - basis(inside - step * np.sign(x - inside))) / step
+        return basis(inside) + slope * np.abs(x - inside)[:, None]
+
+
+def _center(state: dict[str, Any], x: Any) -> Any:
+    return x - np.squeeze(state["mean"])
+
+
+def _standardize(
+    state: dict[str, Any], x: Any, center: bool = True, rescale: bool = True, ddof: int = 0
+) -> Any:
+    spread = np.sqrt(np.squeeze(state["sum_of_squares"]) / (state["count"] - ddof))
+    return (_center(state, x) if center else x) / (spread if rescale else 1)
+
+
+def _on_knots(state: dict[str, Any]) -> dict[str, Any]:
+    knots = state["knots"]
+    return {"knots": knots[1:-1], "lower_bound": knots[0], "upper_bound": knots[-1]}
+
+
+def _b_spline(
+    state: dict[str, Any],
+    x: Any,
+    df: Any = None,
+    knots: Any = None,
+    degree: int = 3,
+    include_intercept: bool = False,
+    *_: Any,
+    **__: Any,
+) -> Any:
+    return patsy.bs(x, degree=degree, include_intercept=include_intercept, **_on_knots(state))
+
+
+def _natural_spline(state: dict[str, Any], x: Any, *_: Any, **__: Any) -> Any:
+    return patsy.cr(x, constraints=state["constraints"], **_on_knots(state))
+
+
+def _cyclic_spline(state: dict[str, Any], x: Any, *_: Any, **__: Any) -> Any:
+    return patsy.cc(x, constraints=state["constraints"], **_on_knots(state))
+
+
+def _tensor(state: dict[str, Any], *margins: Any, **_: Any) -> Any:
+    return patsy.te(*margins, constraints=state["constraints"])
+
+
+TRANSFORMS: dict[str, Callable[..., Any]] = {
+    "standardize": _standardize,
+    "center": _center,
+    "bs": _b_spline,
+    "cr": _natural_spline,
+    "cc": _cyclic_spline,
+    "te": _tensor,
+}
+
+
+def learn_transform(name: str, function: Any, calls: Calls, code: str) -> Transform:
+    try:
+        if function in (_center, _standardize):
+            return Transform(name, _moments(calls))
+        if function is not TRANSFORMS.get(name):
+            return Transform(name, _memorized(function, calls))
+        return Transform(name, _knots_and_constraints(_memorized(getattr(patsy, name), calls)))
+    except Exception as error:
+        raise FormulaError(f"Cannot evaluate {code}: {error}") from error
+
+
+def _moments(calls: Calls) -> dict[str, Any]:
+    arrays = (np.asarray(args[0] if args else kwargs["x"], dtype=float) for args, kwargs in calls)
+    first, *others = (moments(x.reshape(len(x), -1).T) for x in arrays)
+    total = sum(others, first)
+    return {"count": total.count, "mean": total.mean, "sum_of_squares": total.squares}
+
+
+def _memorized(function: Any, calls: Calls) -> dict[str, Any]:
+    instance = function.__patsy_stateful_transform__()
+    for args, kwargs in calls:
+        instance.memorize_chunk(*args, **kwargs)
+    instance.memorize_finish()
+    return vars(instance)
+
+
+def _knots_and_constraints(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Read what a spline has learned. patsy offers no public way, and only this knows its names."""
+    state = {"constraints": attributes.get("_constraints")}
+    if "_all_knots" in attributes:
+        knots = attributes["_all_knots"]
+        # Ties can put a quantile on the boundary, where every spline would then be zero.
+        inner = knots[(knots > knots[0]) & (knots < knots[-1])]
+        state["knots"] = np.r_[knots[0], inner, knots[-1]].astype(float)
+    return state

@@ -1,0 +1,46 @@
+"""Read the ``family`` argument: a name, or one of statsmodels' objects."""
+
+import copy
+from typing import Any
+
+from varcoef._engine.families import DEFAULT_FAMILY, FAMILIES
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.link import IDENTITY, Link
+
+_LINKS = ("Identity", "Log", "Logit", "Probit", "CLogLog", "LogLog", "Cauchy", "LogC")
+_POWER_LINKS = ("Power", "Sqrt", "InversePower", "InverseSquared")
+
+
+def read_family(family: Any) -> Family:
+    """Neither keep nor change the caller's object."""
+    if family is None:
+        return DEFAULT_FAMILY
+    if isinstance(family, Family):
+        return family
+    if isinstance(family, str):
+        if family not in FAMILIES:
+            raise ValueError(f"family must be one of {list(FAMILIES)}, not {family!r}.")
+        return FAMILIES[family]
+    for own in FAMILIES.values():
+        if own.statsmodels_class is not None and _is_statsmodels(family, own.statsmodels_class):
+            return own.like(_read_link(family.link), family)
+    raise TypeError(
+        f"family must be one of {list(FAMILIES)} or an instance of a statsmodels family, such "
+        f"as Binomial() with its brackets, not {family!r}."
+    )
+
+
+def _is_statsmodels(instance: Any, name: str) -> bool:
+    """Go by the exact class, as Probit is a subclass of Logit; links have old spellings too."""
+    cls = type(instance)
+    same_name = cls.__name__.lower().replace("_", "") == name.lower()
+    return same_name and cls.__module__.startswith("statsmodels.")
+
+
+def _read_link(link: Any) -> Link:
+    if any(_is_statsmodels(link, name) for name in _POWER_LINKS):
+        return IDENTITY if link.power == 1 else Link("power", float(link.power))
+    for name in _LINKS:
+        if _is_statsmodels(link, name):
+            return Link(name.lower())
+    return Link(type(link).__name__, custom=copy.deepcopy(link))

@@ -1,0 +1,1 @@
+"""Prepare the training rows, say what is penalized, and run the engine."""

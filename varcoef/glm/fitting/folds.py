@@ -1,0 +1,88 @@
+"""Assign rows to the folds of cross-validation, whatever the partitions."""
+
+from dataclasses import replace
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.rows.chunk import Chunk, rebucket
+from varcoef._engine.rows.in_memory import InMemory
+from varcoef.glm.fitting.training import Training
+from varcoef.glm.limits import check_design
+
+MAX_PATTERNS = 2000
+
+
+def with_folds(task: Task, training: Training, cv: Any, seed: int) -> Task:
+    """Return the task with its rows bucketed by fold."""
+    starts = np.cumsum([0, *training.sizes[:-1]]).tolist()
+    if isinstance(cv, Integral):
+        n_folds = min(int(cv), training.n_clusters or sum(training.sizes))
+        check_design(task.design, n_folds)
+        test = np.eye(n_folds)
+        train = 1 - test
+        assign: Any = partial(_rotated, n_folds, seed)
+        if training.n_clusters:
+            shuffled = np.random.default_rng(seed).permutation(training.n_clusters)
+            assign = partial(_by_cluster, shuffled % n_folds)
+    else:
+        pattern, train, test = _patterns(cv, training)
+        n_folds, assign = train.shape[1], partial(_by_row, pattern)
+        check_design(task.design, max(train.shape))
+    source = task.source.map(partial(_split, assign, n_folds), starts)
+    return replace(task, source=source, penalties=replace(task.penalties, train=train, test=test))
+
+
+def _split(assign: Any, n_folds: int, chunk: Chunk, start: int) -> Chunk:
+    return rebucket(chunk, assign(chunk, start), n_folds)
+
+
+def _rotated(n_folds: int, seed: int, chunk: Chunk, start: int) -> Vector:
+    """Deal each run of ``n_folds`` rows round the folds, from a random first one."""
+    first, skipped = divmod(start, n_folds)
+    generator = np.random.Generator(np.random.PCG64(seed).advance(first))
+    turns = (generator.random(chunk.rows.n // n_folds + 2) * n_folds).astype(np.int32)
+    dealt = (turns[:, None] + np.arange(n_folds, dtype=np.int32)) % n_folds
+    return dealt.ravel()[skipped:][chunk.order]
+
+
+def _by_cluster(fold: Vector, chunk: Chunk, _: int) -> Vector:
+    return fold[chunk.rows.cluster]
+
+
+def _by_row(fold: Vector, chunk: Chunk, start: int) -> Vector:
+    return fold[start:][chunk.order]
+
+
+def _patterns(cv: Any, training: Training) -> tuple[Vector, Matrix, Matrix]:
+    """Pool rows that play the same role in every split; any splitter then works on the pools."""
+    if not isinstance(training.source, InMemory):
+        raise TypeError("With a Dask frame, cv must be a number of folds.")
+    chunks, n = training.source.partitions, sum(training.sizes)
+    if hasattr(cv, "split"):
+        y = np.concatenate([chunk.unsorted(chunk.rows.y) for chunk in chunks])
+        groups = [chunk.unsorted(chunk.rows.cluster) for chunk in chunks if training.n_clusters]
+        cv = cv.split(np.empty((n, 1)), y, *([np.concatenate(groups)] if groups else []))
+    pattern, roles = np.zeros(n, int), np.zeros((0, 1), np.int8)
+    for split in cv:
+        role = np.zeros(n, np.int8)
+        try:
+            train, test = split
+            role[train], role[test] = 1, 2
+        except (IndexError, TypeError, ValueError):
+            raise ValueError(
+                f"cv must give pairs of (train, test) positions among the {n} rows that are used."
+            ) from None
+        distinct, pattern = np.unique(3 * pattern + role, return_inverse=True)
+        roles = np.vstack([roles[:, distinct // 3], distinct % 3])
+        if max(roles.shape) > MAX_PATTERNS:
+            raise ValueError(
+                f"cv cuts the rows into more than {MAX_PATTERNS} parts. Use fewer splits."
+            )
+    if not len(roles) or not ((roles == 1).any(axis=1) & (roles == 2).any(axis=1)).all():
+        raise ValueError("Every split of cv needs rows to train on and rows to test on.")
+    return pattern, 1.0 * (roles == 1), 1.0 * (roles == 2)

@@ -1,0 +1,57 @@
+"""Fit, and grow the default bases that prove too small."""
+
+import warnings
+
+import numpy as np
+
+from varcoef.exceptions import ModelTooLargeError, VarcoefWarning
+from varcoef.glm.fitting.fit import Fit, fit_once
+from varcoef.glm.fitting.training import Training
+from varcoef.glm.options import Options
+from varcoef.glm.terms.curve import Curve
+
+MISSED_SIGNAL = 0.03  # the estimate is low by ten times or more once it matters
+PRESSING = {1: 0.7, 2: 0.6}  # share of a basis in use at which it grows
+
+
+def fit_model(training: Training, options: Options) -> Fit:
+    automatic = options.penalty == "auto"
+    while True:
+        fit = fit_once(training, training.layout(center_curves=automatic), options)
+        grown = _grow(fit) if automatic else training
+        if grown is training:
+            return fit
+        training = grown
+
+
+def _grow(fit: Fit) -> Training:
+    """Enlarge each default basis of which some curve uses most, or needs finer knots."""
+    training = fit.training
+    for block in sorted({curve.block for curve in fit.layout.curves if _pressing(fit, curve)}):
+        size = training.encoder.design.blocks[block].basis.size
+        larger = training.modifiers[block].smooth(training.growth[block] + 1).basis.size
+        if size < larger <= training.totals.nobs / 2:
+            try:
+                training = training.grown(block)
+            except ModelTooLargeError as error:
+                names = " and ".join(axis.name for axis in training.modifiers[block].axes)
+                text = f"The curves in {names} may need a larger basis, but then: {error}"
+                warnings.warn(text, VarcoefWarning, stacklevel=4)
+                break
+    return training
+
+
+def _pressing(fit: Fit, curve: Curve) -> bool:
+    share = fit.solution.minimum.edf[curve.varying].sum() / max(curve.n_varying, 1)
+    return share > PRESSING[len(curve.smooth.axes)] or _missed_signal(fit, curve) > MISSED_SIGNAL
+
+
+def _missed_signal(fit: Fit, curve: Curve) -> float:
+    """Estimate the chi-square that lies between the knots, from the fourth derivative."""
+    basis, solution = curve.smooth.basis, fit.solution
+    if curve.smooth.surface or basis.n_cells < 2:
+        return 0.0
+    # If that is D, a spline errs by h^4 D / 1100 and its t^3 term jumps by h^4 D / 6.
+    error = np.diff(basis.pieces[:, 3, 1:] @ solution.coef[curve.varying]) * 6 / 1100
+    information = solution.minimum.quadratic.information.diagonal()[curve.varying].mean()
+    return float(np.mean(error**2) * information / solution.model.scale(solution.minimum))

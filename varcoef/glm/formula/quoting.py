@@ -1,0 +1,55 @@
+"""Code for columns whose names Python cannot write, and for columns read as categories."""
+
+import ast
+import keyword
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+
+def quote(name: str) -> str:
+    """Return code that refers to a column of any name."""
+    return f"Q({name!r})"
+
+
+@lru_cache(maxsize=4096)
+def plain_name(code: str) -> str:
+    """Return a column's own name if the code only quotes it, else the code."""
+    if code.startswith("Q("):
+        match ast.parse(code, mode="eval").body:
+            case ast.Call(args=[ast.Constant(value=str(name))], func=ast.Name()):
+                return name
+    return code
+
+
+def quoting_hint(text: str, columns: Iterable[Any]) -> str:
+    """Suggest Q() for a column that the formula writes bare although Python cannot."""
+    for name in sorted((c for c in columns if isinstance(c, str)), key=len, reverse=True):
+        awkward = not name.isidentifier() or keyword.iskeyword(name)
+        awkward = awkward or unicodedata.normalize("NFKC", name) != name
+        if (
+            awkward
+            and name.strip()
+            and name in text
+            and not any(q + name + q in text for q in "'\"")
+        ):
+            return f' Write the column {name!r} as Q("{name}").'
+    return ""
+
+
+def grouping_code(code: str) -> str:
+    """Return code that reads an expression as categories."""
+    return code if _categorical_argument(code) is not None else f"C({code})"
+
+
+def grouping_name(code: str) -> str:
+    """Return what users call the factor that ``grouping_code`` gave."""
+    return _categorical_argument(code) or code
+
+
+def _categorical_argument(code: str) -> str | None:
+    match ast.parse(code, mode="eval").body:
+        case ast.Call(func=ast.Name(id="C")):
+            return code.removeprefix("C(").removesuffix(")")
+    return None

@@ -1,0 +1,89 @@
+"""Predicted means with their uncertainty."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.design.kernels import design_rows, tile_rows
+from varcoef._engine.rows.rows import Rows
+from varcoef._engine.solve.level_effects import less_level_effects
+from varcoef._engine.student import critical_value
+from varcoef.glm.checks import check_alpha
+from varcoef.glm.prediction.batch import Batch
+from varcoef.glm.record.covariance import Covariance
+
+
+class PredictionResults:
+    """Predicted means with their uncertainty, as ``get_prediction`` returns them.
+
+    Attributes
+    ----------
+    predicted_mean, se_mean : pandas.Series, or DataFrame by class
+        On the input's index, with NaN for incomplete rows.
+    """
+
+    def __init__(self, batch: Batch, covariance: Covariance) -> None:
+        self._batch, self._df = batch, covariance.df
+        self._eta, self._se = batch.empty_eta, batch.empty_eta
+        if len(batch.table):
+            self._eta, self._se = batch.compute(partial(_link_scale, batch, covariance))
+        self._mean, slope = batch.estimate.family.link.inverse(self._eta)
+        self._se_mean = self._se * np.abs(slope)
+        self.predicted_mean = batch.labelled(self._mean)
+        self.se_mean = batch.labelled(self._se_mean)
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Tabulate the predictions with intervals for the mean and for a new observation.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            The intervals have level ``1 - alpha``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``; then ``obs_ci_lower``
+            and ``obs_ci_upper`` for one new observation of weight 1. A multinomial model has
+            the first four, each with a column per class.
+        """
+        check_alpha(alpha)
+        estimate, critical = self._batch.estimate, critical_value(alpha, self._df)
+        inverse = estimate.family.link.inverse
+        one, other = (inverse(self._eta + sign * critical * self._se)[0] for sign in (-1, 1))
+        values = [self._mean, self._se_mean, np.minimum(one, other), np.maximum(one, other)]
+        names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
+        if self._mean.ndim > 1:
+            columns = pd.MultiIndex.from_product([names, estimate.response.levels])
+            return self._batch.labelled(np.concatenate(values), columns)
+        variance = estimate.scale * estimate.family.variance(self._mean) + self._se_mean**2
+        values += estimate.family.interval(self._mean, variance, alpha, self._df)
+        return self._batch.labelled(np.array(values), [*names, "obs_ci_lower", "obs_ci_upper"])
+
+
+def _link_scale(batch: Batch, covariance: Covariance, rows: Rows) -> Array:
+    """Return each part of the mean on the link's scale, and its standard error."""
+    pieces = []
+    for tile in rows.tiles(tile_rows(batch.estimate.layout.design.n_coef)):
+        eta = batch.eta(tile)
+        values, gradients = zip(*batch.estimate.family.linked(eta), strict=True)
+        variances = [_variance(batch, covariance, tile, gradient) for gradient in gradients]
+        pieces.append(np.reshape([values, variances], (2, *eta.shape)))
+    linked, variance = np.concatenate(pieces, axis=-1)
+    return np.array([linked, np.sqrt(np.maximum(variance, 0))])
+
+
+def _variance(batch: Batch, covariance: Covariance, rows: Rows, weight: Array) -> Vector:
+    """Return the variance of weight * eta, summed over the predictors."""
+    estimate, design = batch.estimate, batch.estimate.layout.design
+    dense = design_rows(design, rows, weight, batch.extrapolate == "linear")
+    variance = np.zeros(rows.n)
+    if rows.level is not None:
+        known = rows.level_z * (rows.level >= 0)
+        dense = less_level_effects(dense, covariance.level_regression, rows.level, known)
+        variance += np.einsum("in,nij,jn->n", known, covariance.level_variance[rows.level], known)
+    for factor in estimate.layout.random:
+        variance += factor.new_level_variance(design, estimate.variances, rows, weight)
+    return variance + np.einsum("pn,pn->n", covariance.matrix @ dense, dense)

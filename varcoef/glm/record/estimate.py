@@ -1,0 +1,69 @@
+"""What is known as soon as a fit ends."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.families.family import Family
+from varcoef._engine.fitting.convergence import Convergence
+from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef.glm.data.response import Response
+from varcoef.glm.terms.layout import Layout
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Estimate:
+    formula: str
+    arrays: tuple[tuple[str, ...], ...]  # of a model that was given arrays
+    response: Response
+    layout: Layout
+    family: Family
+    coef: Vector  # the engine's, level effects included
+    edf: Vector  # per coefficient
+    level_edf: Vector  # per kind of level effect
+    variances: dict[str, float]  # of the random effects
+    aliased: list[int]  # positions held at zero because terms overlap
+    absorbed: list[int]  # those of them that a curve holds
+    scale: float
+    deviance: float
+    n_rows: int
+    nobs: float  # with frequency weights counted
+    n_clusters: int
+    method: str
+    penalty: str
+    cov_type: str
+    convergence: Convergence
+    notes: list[str]
+    structure: dict[str, str] | None = None  # what the group lasso found, if it ran
+    path: LassoPath | None = None
+
+    @property
+    def total_edf(self) -> float:
+        return float(self.edf.sum() + self.level_edf.sum())
+
+    @cached_property
+    def values(self) -> Vector:
+        """Every reported coefficient, at the engine's positions."""
+        return self.layout.transform @ self.coef[: self.layout.design.n_coef]
+
+    @cached_property
+    def ordinary(self) -> dict[str, int]:
+        """Positions of the constants that belong to no curve."""
+        taken = {curve.constant for curve in self.layout.curves} | set(self.absorbed)
+        return {name: at for name, at in self.layout.constants.items() if at not in taken}
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        """Positions by the names of ``params``."""
+        names = {at: name for name, at in self.layout.constants.items()}
+        found = self.ordinary | {names[c.constant]: c.constant for c in self.layout.curves}
+        for curve in self.layout.curves:
+            varying = enumerate(curve.positions[1:].tolist(), 1)
+            found |= {f"{curve.name}[{i}]": at for i, at in varying}
+        return found
+
+    def reported(self, covariance: Matrix, positions: Any) -> Matrix:
+        """Turn the covariance of the engine's coefficients into that of some reported ones."""
+        rows = self.layout.transform[positions]
+        return rows @ covariance @ rows.T

@@ -1,0 +1,113 @@
+"""What the summary says."""
+
+from typing import Any
+
+import numpy as np
+
+from varcoef.glm.report.tables import scalar_table, standard_errors
+from varcoef.glm.report.varying_coef_summary import Cells, VaryingCoefSummary
+
+
+def summarize(results: Any, alpha: float) -> VaryingCoefSummary:
+    estimate = results._estimate
+    variances = results.variance_components
+    random = {"": variances.index, "variance": map(_number, variances)}
+    tables = [
+        _header(results),
+        _constants(results, alpha),
+        _curves(results),
+        _by_column({"": results.p_equal.index, "p_equal": map(_p_value, results.p_equal)}),
+        _by_column(random | {"std dev": map(_number, np.sqrt(variances))}),
+    ]
+    notes = [f"Formula: {estimate.formula}"]
+    if results.curve_names and estimate.structure is None:
+        notes.append(
+            "p_zero tests that there is no effect, and p_constant that it does not vary"
+            + ("; p_equal, that the levels share one curve." if len(results.p_equal) else ".")
+        )
+    notes += [*estimate.notes, *(finding.message for finding in results._analysis.warnings)]
+    return VaryingCoefSummary([cells for cells in tables if cells[1]], notes)
+
+
+def _header(results: Any) -> Cells:
+    estimate = results._estimate
+    family = estimate.family
+    smoothing = estimate.method
+    if smoothing in ("reml", "gcv", "cv"):
+        smoothing = f"{smoothing.upper()}, {estimate.penalty}"
+    explained = 1 - results.deviance / results.null_deviance if results.null_deviance else np.nan
+    left = {
+        "Dep. Variable:": estimate.response.name,
+        "Family:": family.name,
+        "Link Function:": str(family.link),
+        "Smoothing:": smoothing,
+        "Covariance Type:": estimate.cov_type,
+        "Converged:": f"{'yes' if results.converged else 'NO'}, at iteration {results.n_iter}",
+        "Scale:": _number(results.scale),
+    }
+    right = {
+        "No. Observations:": f"{results.nobs:,}",
+        "Df Residuals:": f"{results.df_resid:,.2f}",
+        "Effective Df:": f"{estimate.total_edf:.2f}",
+        "Log-Likelihood:": _number(results.llf, 2),
+        "AIC:": _number(results.aic, 2),
+        "Deviance:": _number(results.deviance, 2),
+        "Deviance Explained:": "-" if np.isnan(explained) else f"{round(explained, 3) + 0:.1%}",
+    }
+    if results.family_parameter is not None:
+        left[f"{family.parameter_label}:"] = _number(results.family_parameter)
+    if estimate.n_clusters:
+        right["No. Clusters:"] = f"{estimate.n_clusters:,}"
+    if len(left) != len(right):
+        min(left, right, key=len)[""] = ""
+    return [], [[*a, *b] for a, b in zip(left.items(), right.items(), strict=True)]
+
+
+def _constants(results: Any, alpha: float) -> Cells:
+    names = list(results._estimate.ordinary)
+    coef, se = results.params[names].to_numpy(), results.bse[names].to_numpy()
+    table = scalar_table(results._analysis, coef, se, alpha)
+    letter = "z" if results._analysis.covariance.df == np.inf else "t"
+    with np.errstate(all="ignore"):
+        statistic = coef / se
+    columns = {"": names, "coef": map(_number, coef), "std err": map(_number, se)}
+    if results._estimate.structure is None:
+        columns[letter] = ["-" if np.isnan(value) else f"{value:.3f}" for value in statistic]
+        columns[f"P>|{letter}|"] = map(_p_value, table["pvalue"])
+    columns[f"[{alpha / 2:g}"] = map(_number, table["ci_lower"])
+    columns[f"{1 - alpha / 2:g}]"] = map(_number, table["ci_upper"])
+    return _by_column(columns)
+
+
+def _curves(results: Any) -> Cells:
+    table, estimate = results.curve_table(), results._estimate
+    means = [curve.constant for curve in estimate.layout.curves]
+
+    columns = {
+        "": table.index,
+        "edf": [f"{edf:.2f}" for edf in table["edf"]],
+        "mean": map(_number, table["mean"]),
+        "std err": map(_number, standard_errors(results._analysis, means)),
+    }
+    if estimate.structure is None:
+        columns |= {name: map(_p_value, table[name]) for name in ("p_zero", "p_constant")}
+    else:
+        columns["structure"] = results.structure[table.index]
+    return _by_column(columns)
+
+
+def _by_column(columns: dict[str, Any]) -> Cells:
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def _number(value: float, decimals: int = 4) -> str:
+    if np.isnan(value):
+        return "-"
+    plain = value == 0 or 10.0 ** (1 - decimals) <= abs(value) < 1e6
+    return f"{value:.{decimals}f}" if plain else f"{value:.3g}"
+
+
+def _p_value(p: float) -> str:
+    if np.isnan(p):
+        return "-"
+    return f"{p:.3f}" if p >= 0.001 else f"{p:.1e}" if p > 1e-99 else "<1e-99"

@@ -1,0 +1,1 @@
+"""Save results to one file and load them, running no code from it."""

@@ -1,0 +1,249 @@
+"""From a document in the current format to the analysis of a fit."""
+
+from dataclasses import replace
+from math import prod
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Array
+from varcoef._engine.design.basis import Basis
+from varcoef._engine.design.design import Design
+from varcoef._engine.families import FAMILIES
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.link import Link
+from varcoef._engine.fitting.convergence import REASONS, Convergence
+from varcoef._engine.inference.goodness import Goodness
+from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.response import Response
+from varcoef.glm.data.roles import Roles
+from varcoef.glm.data.transform import Transform
+from varcoef.glm.limits import check_coefficients, check_design
+from varcoef.glm.record.covariance import Covariance
+from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.record.finding import Finding
+from varcoef.glm.record.trace import Trace
+from varcoef.glm.saving.programs import check_program
+from varcoef.glm.saving.values import untagged
+from varcoef.glm.terms.axis import Axis
+from varcoef.glm.terms.block_columns import BlockColumns
+from varcoef.glm.terms.column import Column
+from varcoef.glm.terms.encoder import Encoder
+from varcoef.glm.terms.layout import lay_out
+from varcoef.glm.terms.part import Part
+from varcoef.glm.terms.smooth import Smooth
+
+Document = dict[str, Any]
+
+
+def from_document(document: Document, library: dict[str, Any]) -> Analysis:
+    estimate, fit = _estimate(document, library), document["fit"]
+    return Analysis(
+        estimate,
+        covariance=_covariance(document, estimate.layout.design),
+        tests=document["tests"],
+        traces={
+            name: Trace(
+                lam=t["lam"], value=t["criterion"], grid=t["grid"], criterion=t["along_grid"]
+            )
+            for name, t in document["smoothing"].items()
+        },
+        goodness=Goodness(
+            llf=fit["log_likelihood"],
+            pearson=fit["pearson"],
+            pearson_variance=fit["pearson_variance"],
+            null_deviance=fit["null_deviance"],
+        ),
+        warnings=_findings(document["warnings"]),
+        advice=_findings(document["advice"]),
+    )
+
+
+def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
+    fit, effects, selection = document["fit"], document["level_effects"], document["selection"]
+    response = Response(
+        codes=tuple(document["response"]["variables"]),
+        levels=_levels(document["response"]["levels"]),
+    )
+    family = _family(document["family"], response)
+    encoder = _encoder(document, library, family.predictors)
+    design = encoder.design
+    check_design(design)
+    pairs = zip(document["blocks"], design.blocks, strict=True)
+    centers = [_shaped(saved["centers"], block.n_columns) for saved, block in pairs]
+    coef, level_edf = _shaped(document["coefficients"], design.n_coef), np.zeros(0)
+    if effects is not None:
+        coef = np.r_[coef, _shaped(effects["effects"], design.n_levels, design.n_effects).ravel()]
+        level_edf = _shaped(effects["edf"], design.n_effects)
+    if not all(0 <= at < design.n_coef for at in document["aliased"] + document["absorbed"]):
+        raise ValueError("it holds a coefficient at zero that it does not have")
+    if fit["stop_reason"] not in REASONS:
+        raise ValueError(f"the reason {fit['stop_reason']!r} is unknown")
+    return Estimate(
+        formula=document["formula"],
+        arrays=tuple(map(tuple, document["array_columns"])),
+        response=response,
+        layout=lay_out(encoder, response, centers),
+        family=family,
+        coef=coef,
+        edf=_shaped(document["edf"], design.n_coef),
+        level_edf=level_edf,
+        variances=document["variance_components"],
+        aliased=document["aliased"],
+        absorbed=document["absorbed"],
+        scale=fit["scale"],
+        deviance=fit["deviance"],
+        n_rows=fit["rows"],
+        nobs=fit["observations"],
+        n_clusters=fit["clusters"],
+        method=fit["method"],
+        penalty=fit["penalty"],
+        cov_type=fit["cov_type"],
+        convergence=Convergence(
+            converged=fit["converged"], n_iter=fit["iterations"], reason=fit["stop_reason"]
+        ),
+        notes=document["notes"],
+        structure=selection and selection["structure"],
+        path=selection and _path(selection),
+    )
+
+
+def _shaped(array: Array, *shape: int) -> Array:
+    if array.shape != shape:
+        raise ValueError("its parts do not fit together")
+    return array
+
+
+def _levels(levels: list[Any] | None) -> pd.Index | None:
+    return None if levels is None else pd.Index([untagged(level) for level in levels])
+
+
+def _family(saved: Document, response: Response) -> Family:
+    family = replace(
+        FAMILIES[saved["name"]],
+        link=Link(name=saved["link"], power=saved["link_power"]),
+        parameter=saved["parameter"],
+        estimates_parameter=saved["parameter_estimated"],
+    )
+    return family if response.levels is None else family.with_levels(len(response.levels))
+
+
+def _encoder(document: Document, library: dict[str, Any], predictors: range) -> Encoder:
+    variables = {variable["code"]: variable for variable in document["variables"]}
+    levels = {code: _levels(variable["levels"]) for code, variable in variables.items()}
+    blocks, eliminated = tuple(map(_block, document["blocks"])), None
+    for block in blocks:
+        if block.grouping is not None:  # before a basis of that size is built
+            check_coefficients(len(variables[block.grouping]["levels"]), block.grouping)
+    if (effects := document["level_effects"]) is not None:
+        eliminated = BlockColumns(own=_columns(effects["columns"]), grouping=effects["grouping"])
+    return Encoder(
+        expressions={code: _expression(variable) for code, variable in variables.items()},
+        levels={code: found for code, found in levels.items() if found is not None},
+        widths={code: v["width"] for code, v in variables.items() if v["width"] is not None},
+        library=library,
+        roles=Roles(offset=document["offset"], exposure=document["exposure"]),
+        blocks=blocks,
+        eliminated=eliminated,
+        predictors=predictors,
+        curves={
+            (curve["block"], blocks[curve["block"]].columns[curve["column"]]): curve["shape"]
+            for curve in document["curves"]
+        },
+        shrunk={name: list(_columns(columns)) for name, columns in document["shrunk"].items()},
+    )
+
+
+def _expression(variable: Document) -> Expression:
+    expression = Expression(
+        code=variable["code"],
+        program=variable["program"],
+        columns=variable["columns"],
+        constants=_untagged(variable["constants"]),
+        functions=variable["functions"],
+        transforms={
+            key: Transform(name=transform["function"], state=_untagged(transform["learned"]))
+            for key, transform in variable["transforms"].items()
+        },
+        categorical=variable["categorical"],
+        rowwise=variable["row_by_row"],
+    )
+    check_program(expression)
+    return expression
+
+
+def _untagged(values: Document) -> dict[str, Any]:
+    return {key: untagged(value) for key, value in values.items()}
+
+
+def _columns(columns: list[Document]) -> tuple[Column, ...]:
+    def part(factor: Document) -> Part:
+        contrast = tuple(factor["contrast"])
+        return Part(code=factor["variable"], position=factor["position"], contrast=contrast)
+
+    return tuple(Column(name=c["name"], parts=tuple(map(part, c["factors"]))) for c in columns)
+
+
+def _block(block: Document) -> BlockColumns:
+    return BlockColumns(
+        own=_columns(block["columns"]),
+        shared=_columns(block["shared_columns"]),
+        smooth=block["spline"] and _smooth(block["spline"]),
+        grouping=block["grouping"],
+    )
+
+
+def _smooth(spline: Document) -> Smooth:
+    axes = (
+        Axis(
+            name=modifier["name"],
+            kind=modifier["axis"],
+            lower=modifier["lower"],
+            upper=modifier["upper"],
+            ranks=modifier["ranks"],
+            timezone=modifier["timezone"],
+        )
+        for modifier in spline["modifiers"]
+    )
+    n_cells, pieces = prod(len(knots) - 1 for knots in spline["knots"]), spline["polynomials"]
+    basis = Basis(
+        knots=tuple(spline["knots"]),
+        pieces=_shaped(pieces, n_cells, 4 ** len(spline["modifiers"]), pieces.shape[-1]),
+        roughness=spline["roughness"],
+        cyclic=spline["cyclic"],
+    )
+    codes = tuple(modifier["variable"] for modifier in spline["modifiers"])
+    return Smooth(modifiers=codes, axes=tuple(axes), basis=basis, density=spline["histogram"])
+
+
+def _covariance(document: Document, design: Design) -> Covariance:
+    n, levels, r = design.n_coef, design.n_levels, design.n_effects
+    variance, regression = np.zeros((0, 0, 0)), np.zeros((0, 0, n))
+    if (effects := document["level_effects"]) is not None:
+        variance, regression = effects["conditional_covariance"], effects["regression"]
+    return Covariance(
+        matrix=_shaped(document["covariance"], n, n),
+        band_matrix=_shaped(document["band_covariance"], n, n),
+        df=document["t_df"],
+        level_variance=_shaped(variance, levels, r, r),
+        level_regression=_shaped(regression, levels, r, n),
+        corrected_edf=document["fit"]["corrected_edf"],
+    )
+
+
+def _path(selection: Document) -> LassoPath:
+    return LassoPath(
+        groups=selection["groups"],
+        strength=selection["strengths"],
+        norms=selection["norms"],
+        loss=selection["held_out_deviance"],
+        loss_se=selection["held_out_deviance_se"],
+        chosen=selection["chosen"],
+    )
+
+
+def _findings(findings: list[Document]) -> list[Finding]:
+    return [Finding(kind=f["kind"], term=f["term"], message=f["message"]) for f in findings]

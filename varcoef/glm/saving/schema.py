@@ -1,0 +1,152 @@
+"""The current saved format, written out. No name here follows one in the code.
+
+A dictionary lists a record's fields, a list stands for any number of its one item,
+``{str: x}`` maps names to x, ``(None, x)`` may be null, and ``VALUE`` is a value of the user's.
+
+Coefficients run by block, then linear predictor, then column (the shared ones after all the
+predictors), then basis function. They apply to the columns less their ``centers``.
+"""
+
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+VERSION = 2
+
+VALUE = object  # a number, text or null; or one key, of timestamp, array, list, tuple and set
+ARRAY = np.ndarray
+
+VARIABLE = {
+    "code": str,  # as the formula has it
+    "program": str,  # arithmetic on the keys of the next four
+    "columns": {str: str},  # of the data
+    "constants": {str: VALUE},
+    "functions": {str: str},
+    "transforms": {str: {"function": str, "learned": {str: VALUE}}},
+    "categorical": bool,
+    "row_by_row": bool,
+    "levels": (None, [VALUE]),
+    "width": (None, int),  # of one that multiplies a coefficient as a number
+}
+COLUMN = {
+    "name": str,
+    # A product: of a variable's column or level at a position, or of a contrast of its levels.
+    "factors": [{"variable": str, "position": int, "contrast": [float]}],
+}
+MODIFIER = {
+    "variable": str,
+    "name": str,
+    "axis": str,  # "linear", "log", "rank" or "cyclic": how it is mapped to [0, 1]
+    "lower": float,
+    "upper": float,
+    "ranks": (None, ARRAY),  # values and their places, joined by a monotone cubic
+    "timezone": (None, str),  # "" for dates without one; null for numbers
+}
+SPLINE = {
+    "modifiers": [MODIFIER],
+    "knots": [ARRAY],  # on [0, 1], for each modifier
+    "polynomials": ARRAY,  # (cell, power of the place within it, basis function)
+    "roughness": ARRAY,  # (modifier, basis function)
+    "cyclic": bool,
+    "histogram": ARRAY,
+}
+BLOCK = {
+    "columns": [COLUMN],
+    "centers": ARRAY,
+    "shared_columns": [COLUMN],  # with a value for each class, and one coefficient for all
+    "spline": (None, SPLINE),  # the columns multiply this,
+    "grouping": (None, str),  # or an indicator for each level of this variable, or 1
+}
+LEVEL_EFFECTS = {  # of the largest grouping factor
+    "grouping": str,
+    "columns": [COLUMN],
+    "effects": ARRAY,  # (level, column)
+    "edf": ARRAY,
+    "conditional_covariance": ARRAY,  # given the coefficients
+    "regression": ARRAY,  # how the effects fall as the coefficients rise
+}
+FINDING = {"kind": str, "term": str, "message": str}
+SELECTION = {
+    "structure": {str: str},
+    "groups": [str],
+    "strengths": ARRAY,
+    "norms": ARRAY,
+    "held_out_deviance": ARRAY,
+    "held_out_deviance_se": ARRAY,
+    "chosen": int,
+}
+MODEL = {
+    "written_by": str,  # the release
+    "formula": str,
+    "array_columns": [[str]],  # of a model given as exog, modifier and exog_fixed
+    "response": {"variables": [str], "levels": (None, [VALUE])},
+    "family": {
+        "name": str,
+        "link": str,
+        "link_power": float,
+        "parameter": (None, float),
+        "parameter_estimated": bool,
+    },
+    "variables": [VARIABLE],
+    "own_functions": [str],  # those that the user must pass to load
+    "offset": (None, str),
+    "exposure": (None, str),
+    "blocks": [BLOCK],
+    "curves": [{"block": int, "column": int, "shape": (None, str)}],  # in the formula's order
+    "shrunk": {str: [COLUMN]},
+    "coefficients": ARRAY,
+    "edf": ARRAY,
+    "aliased": [int],  # coefficients held at zero
+    "absorbed": [int],  # those of them that a curve holds
+    "covariance": ARRAY,
+    "band_covariance": ARRAY,
+    "t_df": float,
+    "level_effects": (None, LEVEL_EFFECTS),
+    "variance_components": {str: float},
+    "fit": {
+        "rows": int,
+        "observations": float,
+        "clusters": int,
+        "scale": float,
+        "deviance": float,
+        "null_deviance": float,
+        "log_likelihood": float,
+        "pearson": float,
+        "pearson_variance": float,
+        "corrected_edf": float,
+        "method": str,
+        "penalty": str,
+        "cov_type": str,
+        "converged": bool,
+        "iterations": int,
+        "stop_reason": str,
+    },
+    "tests": {"p_zero": {str: float}, "p_constant": {str: float}, "p_equal": {str: float}},
+    "smoothing": {str: {"lam": float, "criterion": float, "grid": ARRAY, "along_grid": ARRAY}},
+    "selection": (None, SELECTION),
+    "notes": [str],
+    "warnings": [FINDING],
+    "advice": [FINDING],
+}
+
+
+_NUMBERS: dict[Any, Any] = {float: Real, int: Integral}
+
+
+def conform(value: Any, schema: Any, where: str = "model") -> None:
+    """Refuse a value that does not follow the schema."""
+    if isinstance(schema, tuple):
+        return None if value is None else conform(value, schema[1], where)
+    kind: Any = type(schema) if isinstance(schema, dict | list) else schema
+    if not isinstance(value, _NUMBERS.get(kind, kind)):
+        raise ValueError(f"{where} is {type(value).__name__}, not {kind.__name__}")
+    if isinstance(schema, list):
+        for item in value:
+            conform(item, schema[0], where)
+    elif isinstance(schema, dict):
+        if str not in schema and value.keys() != schema.keys():
+            raise ValueError(f"{where} has the wrong fields")
+        for key, item in value.items():
+            conform(item, schema[str if str in schema else key], f"{where}.{key}")
+    return None

@@ -1,0 +1,1 @@
+"""From evaluated factors to the engine's columns and bases, and back to named coefficients."""

@@ -1,0 +1,133 @@
+"""Maps from a modifier's own units to the unit interval, on which knots are spaced."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.rows.sketch import Sketch
+from varcoef.glm.checks import check_within_range
+from varcoef.glm.data.columns import Values, clean, days, single_column
+
+TAIL_SHARE = 0.25  # of an automatic rank axis that stays linear, so that sparse tails may bend
+# These lie just off round numbers, on which evenly spaced data would sit at the mercy of rounding.
+CROWDED_HALF, CROWDED_MIDDLE = 0.0997, 0.1997  # of the range, for half the rows and the middle 90%
+RANK_SHARES = np.r_[0, 0.0101, 0.0251, np.linspace(0.0501, 0.9501, 13), 0.9751, 0.9901, 1]
+EXTRAPOLATIONS = ("constant", "linear", "raise")
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    name: str
+    kind: str  # "linear", "log", "rank" or "cyclic"
+    lower: float
+    upper: float  # of a cycle, one period above lower
+    ranks: Matrix | None = None  # values of the modifier, and their places
+    timezone: str | None = None  # "" for dates without one; None for numbers
+
+    @property
+    def length(self) -> float:
+        """The range's length on the axis where roughness is measured."""
+        if self.kind == "rank" or self.upper == self.lower:
+            return 1.0
+        return np.log(self.upper / self.lower) if self.kind == "log" else self.upper - self.lower
+
+    @cached_property
+    def _rank_map(self) -> Any:
+        from scipy.interpolate import PchipInterpolator
+
+        return PchipInterpolator(*self.ranks)  # type: ignore[misc]
+
+    def place(self, u: Vector, extrapolate: str = "constant") -> Vector:
+        """Return places in [0, 1]; with "linear", they go on along the tangent at each end."""
+        if self.kind == "cyclic":
+            turns = (u - self.lower) / self.length
+            return turns - np.floor(turns)
+        if extrapolate == "raise":
+            check_within_range(u, self.lower, self.upper, term="The model", modifier=self.name)
+        inside = u if extrapolate == "within" else np.clip(u, self.lower, self.upper, dtype=float)
+        if self.kind == "linear":
+            x = np.subtract(inside, self.lower, dtype=float)
+            x *= 1 / self.length
+        elif self.kind == "log":
+            x = np.log(inside / self.lower) / self.length
+        else:
+            x = self._rank_map(inside)
+        return x + self.slope(inside) * (u - inside) if extrapolate == "linear" else x
+
+    def slope(self, u: Vector) -> Any:
+        if self.kind == "rank":
+            return self._rank_map(u, 1)
+        return 1 / (self.length * u) if self.kind == "log" else np.full(len(u), 1 / self.length)
+
+    def value_at(self, x: Vector) -> Vector:
+        """Invert ``place``."""
+        if self.kind == "log":
+            return (self.lower * np.exp(x * self.length)).clip(self.lower, self.upper)
+        if self.ranks is None:
+            return np.interp(x, [0, 1], [self.lower, self.upper])
+        nodes = self.ranks[0]
+        fine = np.interp(np.arange(64 * len(nodes) - 63) / 64, np.arange(len(nodes)), nodes)
+        return np.interp(x, self._rank_map(fine), fine)
+
+    def numbers(self, values: Any) -> Vector:
+        """Read values that a user gives in the modifier's own units."""
+        listed = values if np.ndim(values) else [values]
+        try:
+            if self.timezone is None:
+                result = np.asarray(listed, dtype=float)
+            else:
+                if isinstance(clean(listed, self.name), np.ndarray):
+                    raise TypeError
+                result = self.in_days(pd.DatetimeIndex(listed))
+            if result.ndim == 1 and np.isfinite(result).all() and not pd.isna(listed).any():
+                return result
+        except (ValueError, TypeError):
+            pass
+        kind = "finite numbers" if self.timezone is None else "dates"
+        raise ValueError(f"Values of {self.name} must be a flat list of {kind}, not {values!r}.")
+
+    def read(self, values: Values) -> Vector:
+        """Return a column of the modifier as numbers."""
+        if self.timezone is None:
+            return single_column(values, self.name, "a modifier")
+        if not isinstance(values, pd.DatetimeIndex):
+            raise ValueError(
+                f"{self.name} held dates in the fit, but not here. Convert it with "
+                "pandas.to_datetime."
+            )
+        return self.in_days(values)
+
+    def in_days(self, dates: pd.DatetimeIndex) -> Vector:
+        """Convert dates, reading those without a time zone in the fitted one."""
+        if (dates.tz is None) == bool(self.timezone):
+            dates = dates.tz_localize(self.timezone or None)
+        return days(dates)
+
+    def labels(self, u: Vector) -> pd.Index:
+        if self.timezone is None:
+            return pd.Index(u, name=self.name)
+        dates = pd.DatetimeIndex(np.round(u * 86_400e3).astype("datetime64[ms]"), name=self.name)
+        return dates.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else dates
+
+
+def heavily_skewed(sketch: Sketch) -> bool:
+    """Whether even knots would leave most rows in a few intervals."""
+    if len(sketch.weight) < 2:
+        return False
+    lowest, low, median, high, highest = sketch.quantiles(np.array([0, 0.05, 0.5, 0.95, 1]))
+    span = highest - lowest
+    near_an_end = min(median - lowest, highest - median) < CROWDED_HALF * span
+    return near_an_end or high - low < CROWDED_MIDDLE * span
+
+
+def rank_nodes(sketch: Sketch, lower: float, upper: float, linear_share: float) -> Matrix:
+    """Return quantiles and their mid-ranks, scaled to run from 0 to 1."""
+    values = np.unique(sketch.quantiles(RANK_SHARES))
+    ranks = np.interp(values, sketch.points[0], sketch.weight.cumsum() - sketch.weight / 2)
+    values[[0, -1]] = lower, upper
+    ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])
+    return np.array([values, ranks + linear_share * ((values - lower) / (upper - lower) - ranks)])

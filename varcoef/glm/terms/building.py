@@ -1,0 +1,109 @@
+"""Learn an encoder: code each term, and gather the columns into blocks that share a basis."""
+
+from collections.abc import Mapping
+from functools import partial
+
+import pandas as pd
+
+from varcoef._engine.rows.sketch import Points
+from varcoef.exceptions import FormulaError
+from varcoef.glm.data.contents import Contents
+from varcoef.glm.data.factors import Factors
+from varcoef.glm.data.labels import Labels
+from varcoef.glm.data.table import Table
+from varcoef.glm.formula.curve_term import CurveTerm
+from varcoef.glm.formula.formula import Formula
+from varcoef.glm.formula.margin import Margin
+from varcoef.glm.formula.quoting import plain_name
+from varcoef.glm.formula.syntax import Term
+from varcoef.glm.limits import check_coefficients
+from varcoef.glm.terms.axis import Axis
+from varcoef.glm.terms.block_columns import BlockColumns, block_columns
+from varcoef.glm.terms.coding import beside_curves, contrast_columns, full_columns
+from varcoef.glm.terms.column import Column
+from varcoef.glm.terms.encoder import Encoder
+from varcoef.glm.terms.modifiers import Modifiers, locate_modifiers
+
+
+def build_encoder(
+    formula: Formula, factors: Factors, contents: Mapping[str, Contents], predictors: range
+) -> tuple[Encoder, list[Modifiers], list[str]]:
+    """Return it, the modifiers of its blocks with curves, and the terms that curves include."""
+
+    def coded(*terms: Term) -> list[Column]:
+        return [c for term in terms for c in full_columns(term, contents, predictors.stop)]
+
+    curves = [(term, coded(term.multiplier)) for term in formula.curves]
+    shrunk = {term.name: coded(*term.terms) for term in formula.shrunk}
+    fixed = contrast_columns(formula.fixed, contents, factors.codings, predictors.stop)
+    fixed += [column for columns in shrunk.values() for column in columns]
+    fixed, merged = beside_curves(fixed, curves, contents)
+    smooth_blocks, modifiers = _smooth_blocks(curves, factors, contents)
+    number = {located.margins: b for b, located in enumerate(modifiers)}
+
+    roles = factors.roles.for_prediction()
+    codes = [*formula.predictors, *formula.random]
+    levels = {code: found for code in codes if (found := contents[code].levels) is not None}
+    effects = {grouping: coded(*terms) for grouping, terms in formula.random.items()}
+    eliminated, random = _random_blocks(effects, levels, predictors)
+    used = (*codes, *formula.modifiers, *roles.filled().values())
+    expressions = {code: factors.expressions[code] for code in used}
+    encoder = Encoder(
+        expressions=expressions,
+        levels=levels,
+        widths={code: contents[code].width for code in codes if code not in levels},
+        library={name: factors.library[name] for e in expressions.values() for name in e.calls},
+        roles=roles,
+        blocks=(*smooth_blocks, block_columns(fixed), *random),
+        eliminated=eliminated,
+        predictors=predictors,
+        curves={(number[t.margins], c): t.shape for t, columns in curves for c in columns},
+        shrunk=shrunk,
+    )
+    return encoder, modifiers, merged
+
+
+def _smooth_blocks(
+    curves: list[tuple[CurveTerm, list[Column]]], factors: Factors, contents: Mapping[str, Contents]
+) -> tuple[list[BlockColumns], list[Modifiers]]:
+    by_margins: dict[tuple[Margin, ...], list[Column]] = {}
+    for term, columns in curves:
+        by_margins.setdefault(term.margins, []).extend(columns)
+    found = []
+    for margins, columns in by_margins.items():
+        spans = [_span(margin.modifier, contents[margin.modifier]) for margin in margins]
+        points = factors.source.map(partial(_points, margins, spans, factors.roles.freq_weights))
+        located = locate_modifiers(margins, spans, points)
+        smooth = located.smooth()
+        size = len(columns) * smooth.basis.size
+        found.append((size, block_columns(columns, smooth=smooth), located))
+    found.sort(key=lambda each: -each[0])  # rows are bucketed by the block that gains most from it
+    return [block for _, block, _ in found], [located for _, _, located in found]
+
+
+def _span(code: str, contents: Contents) -> Axis:
+    return Axis(plain_name(code), "linear", contents.lower, contents.upper, None, contents.timezone)
+
+
+def _points(
+    margins: tuple[Margin, ...], spans: list[Axis], frequency: str | None, table: Table
+) -> Points:
+    pairs = zip(margins, spans, strict=True)
+    coordinates = [span.read(table.columns[margin.modifier]) for margin, span in pairs]
+    weights = None if frequency is None else table.columns[frequency]
+    return coordinates, None if isinstance(weights, Labels) else weights
+
+
+def _random_blocks(
+    effects: dict[str, list[Column]], levels: Mapping[str, pd.Index], predictors: range
+) -> tuple[BlockColumns | None, list[BlockColumns]]:
+    """Return the block that is eliminated, which is the largest, and the others."""
+    if any(column.shared for columns in effects.values() for column in columns):
+        raise FormulaError("re() cannot multiply a column that has a value per class.")
+    sizes = {code: len(columns) * len(levels[code]) for code, columns in effects.items()}
+    codes = sorted(sizes, key=lambda code: -sizes[code])
+    blocks = [block_columns(effects[code], grouping=code) for code in codes]
+    n_eliminated = 1 if blocks and predictors.stop == 1 else 0
+    for code in codes[n_eliminated:]:
+        check_coefficients(sizes[code], f"re({code}), beside a larger grouping factor,")
+    return blocks[0] if n_eliminated else None, blocks[n_eliminated:]

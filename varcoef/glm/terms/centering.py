@@ -1,0 +1,31 @@
+"""Which columns the engine centres, so that their origin changes nothing."""
+
+import numpy as np
+
+from varcoef._engine.arrays import Vector
+from varcoef._engine.rows.totals import Totals
+from varcoef.glm.terms.column import INTERCEPT, Column
+from varcoef.glm.terms.encoder import Encoder
+
+
+def intercept_columns(encoder: Encoder) -> list[Column]:
+    """Return the columns that sum to 1: the levels of a factor with curves, or the intercept."""
+    for block, column in encoder.curves:
+        if encoder.is_factor(column):
+            return [c for b, c in encoder.curves if b == block and c.term == column.term]
+    present = any(INTERCEPT in block.own for block in encoder.blocks if block.grouping is None)
+    return [INTERCEPT] if present else []
+
+
+def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> list[Vector]:
+    """Centre constant terms; and if ``beside_curves``, multipliers beside a varying intercept."""
+    intercept, centers = intercept_columns(encoder), []
+    for block, found in zip(encoder.blocks, totals.columns, strict=True):
+        centered = [column != INTERCEPT for column in block.own]
+        if block.smooth is None:
+            possible = bool(intercept) and block.grouping is None
+        else:
+            possible = beside_curves and intercept == [INTERCEPT] and INTERCEPT in block.own
+            centered = [bool(c.parts) and not encoder.has_factor(c) for c in block.own]
+        centers.append(np.where(centered, found.mean, 0.0) if possible else 0.0 * found.mean)
+    return centers

@@ -1,0 +1,136 @@
+"""Code terms as columns: with contrasts as patsy does, or with every level."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from math import prod
+from typing import Any
+
+import numpy as np
+import patsy
+
+from varcoef.exceptions import FormulaError
+from varcoef.glm.data.contents import Contents
+from varcoef.glm.formula.curve_term import CurveTerm
+from varcoef.glm.formula.quoting import plain_name
+from varcoef.glm.formula.syntax import Term
+from varcoef.glm.limits import check_coefficients
+from varcoef.glm.terms.column import INTERCEPT, Column
+from varcoef.glm.terms.part import Part
+
+
+def full_columns(term: Term, contents: Mapping[str, Contents], n_predictors: int) -> list[Column]:
+    """Code a term with an indicator for every level, as a curve's multiplier is."""
+    if not term:
+        return [INTERCEPT]
+    sizes = [
+        c.width if c.levels is None else len(c.levels) for c in map(contents.__getitem__, term)
+    ]
+    check_coefficients(prod(sizes), ":".join(term))
+    choices = []
+    for code in term:
+        levels, name = contents[code].levels, plain_name(code)
+        if levels is None:
+            choices.append(_numeric_parts(code, name, contents[code].width, n_predictors))
+        else:
+            choices.append([(f"{name}[{label}]", Part(code, i)) for i, label in enumerate(levels)])
+    return _products(choices)
+
+
+def _numeric_parts(code: str, name: str, width: int, n_predictors: int) -> list[tuple[str, Part]]:
+    if width == 1:
+        return [(name, Part(code, 0))]
+    if per_class(code, width, n_predictors):
+        return [(name, Part(code, -1))]
+    return [(f"{name}[{i}]", Part(code, i)) for i in range(width)]
+
+
+def per_class(code: str, width: int, n_predictors: int) -> bool:
+    """Whether a factor is a matrix column of the data, with a value for each predictor."""
+    bare = code.isidentifier() or plain_name(code) != code
+    if n_predictors > 1 and bare and width not in (1, n_predictors):
+        raise ValueError(
+            f"{code} has {width} columns, but a matrix needs one for each of the {n_predictors} "
+            "classes that occur in the response."
+        )
+    return bare and width == n_predictors
+
+
+def _products(choices: list[list[tuple[str, Part]]]) -> list[Column]:
+    """Combine factors as patsy does: the first varies fastest."""
+    combinations = (combination[::-1] for combination in product(*choices[::-1]))
+    return [
+        Column(":".join(name for name, _ in chosen), tuple(part for _, part in chosen))
+        for chosen in combinations
+    ]
+
+
+def contrast_columns(
+    terms: Sequence[Term],
+    contents: Mapping[str, Contents],
+    codings: Mapping[str, Mapping[str, Any]],
+    n_predictors: int,
+) -> list[Column]:
+    """Code ordinary terms, with the contrasts, names and order that patsy gives them."""
+    codes = {code for term in terms for code in term}
+    numeric = {
+        code: _numeric_parts(code, code, contents[code].width, n_predictors)
+        for code in codes
+        if contents[code].levels is None
+    }
+    if len(numeric) == len(codes):
+        return [
+            c for t in terms for c in (_products([numeric[f] for f in t]) if t else [INTERCEPT])
+        ]
+    stand_ins = {}
+    for code in codes - set(numeric):
+        levels = contents[code].levels.tolist()  # type: ignore[union-attr]
+        stand_ins[code] = patsy.builtins.C(
+            levels[:1], codings.get(code, {}).get("contrast"), levels
+        )
+    for term in terms:
+        count = prod(len(numeric.get(code) or stand_ins[code].levels) for code in term)
+        check_coefficients(count, ":".join(term))
+    stand_ins |= {code: np.zeros(1) for code in numeric}
+    described = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in terms]
+    try:
+        (info,) = patsy.design_matrix_builders([described], lambda: iter([stand_ins]), 0)
+    except Exception as error:
+        raise FormulaError(f"Cannot code the categorical terms: {error}") from error
+    columns = []
+    for subterm in (subterm for coding in info.term_codings.values() for subterm in coding):
+        choices = [
+            numeric.get(factor.name())
+            or _contrasts(factor.name(), subterm.contrast_matrices[factor])
+            for factor in subterm.factors
+        ]
+        columns += _products(choices) if choices else [INTERCEPT]
+    return columns
+
+
+def _contrasts(code: str, coding: Any) -> list[tuple[str, Part]]:
+    parts = []
+    for suffix, weights in zip(coding.column_suffixes, coding.matrix.T, strict=True):
+        indicator = np.count_nonzero(weights) == 1 and weights.max() == 1
+        part = Part(code, int(weights.argmax())) if indicator else Part(code, -1, tuple(weights))
+        parts.append((code + suffix, part))
+    return parts
+
+
+def beside_curves(
+    columns: list[Column],
+    curves: list[tuple[CurveTerm, list[Column]]],
+    contents: Mapping[str, Contents],
+) -> tuple[list[Column], list[str]]:
+    """Drop the ordinary columns that a curve holds: its multiplier, and that times its modifier."""
+    held = set()
+    for term, multipliers in curves:
+        trends = [Part(plain_name(m.modifier), 0) for m in term.margins if m.period is None]
+        for column in multipliers:
+            held |= {column.key, *(column.key | {trend} for trend in trends)}
+        if all(contents[code].levels is not None for code in term.multiplier):
+            held.add(INTERCEPT.key)
+    distinct: dict[Any, Column] = {}
+    for column in columns:
+        distinct.setdefault(column.key, column)
+    merged = [column.name for key, column in distinct.items() if key in held and column.parts]
+    return [column for key, column in distinct.items() if key not in held], merged

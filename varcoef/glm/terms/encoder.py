@@ -1,0 +1,131 @@
+"""Turn a table into the engine's rows, with all that was learned from the training data."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.design.basis import CONSTANT, Basis, indicators
+from varcoef._engine.design.block import Block
+from varcoef._engine.design.design import Design
+from varcoef._engine.rows.block_rows import BlockRows
+from varcoef._engine.rows.rows import Rows
+from varcoef.glm.data.columns import Values, as_labels, as_numbers, single_column
+from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.labels import level_codes
+from varcoef.glm.data.roles import Roles
+from varcoef.glm.data.table import Table
+from varcoef.glm.terms.block_columns import BlockColumns
+from varcoef.glm.terms.column import INTERCEPT, Column
+
+
+@dataclass(frozen=True, eq=False)
+class Encoder:
+    expressions: dict[str, Expression]  # by code
+    levels: dict[str, pd.Index]  # of the categorical ones
+    widths: dict[str, int]  # of the numeric ones
+    library: dict[str, Any]  # the functions that the expressions call
+    roles: Roles  # the codes of the offset and the exposure
+    blocks: tuple[BlockColumns, ...]
+    eliminated: BlockColumns | None  # of the grouping factor that is eliminated level by level
+    predictors: range  # as the family has them
+    curves: dict[tuple[int, Column], str | None]  # shapes by block and column, in written order
+    shrunk: dict[str, list[Column]]  # by term
+
+    def basis(self, block: BlockColumns) -> Basis:
+        if block.smooth is not None:
+            return block.smooth.basis
+        return CONSTANT if block.grouping is None else indicators(len(self.levels[block.grouping]))
+
+    @cached_property
+    def design(self) -> Design:
+        """The design before any column is centred."""
+        blocks = tuple(
+            Block(self.basis(b), np.zeros(len(b.own)), len(b.shared)) for b in self.blocks
+        )
+        if self.eliminated is None:
+            return Design(blocks, self.predictors)
+        n_levels = len(self.levels[str(self.eliminated.grouping)])
+        return Design(blocks, self.predictors, n_levels, len(self.eliminated.own))
+
+    def is_factor(self, column: Column) -> bool:
+        """Whether a column is made of levels alone."""
+        return bool(column.parts) and all(part.code in self.levels for part in column.parts)
+
+    def has_factor(self, column: Column) -> bool:
+        return any(part.code in self.levels for part in column.parts)
+
+    def inputs(self, codes: Iterable[str]) -> list[str]:
+        """Return the columns of the data that some factors read."""
+        return list(dict.fromkeys(n for c in codes for n in self.expressions[c].columns.values()))
+
+    def evaluate(self, table: Table, codes: Iterable[str], extrapolate: str) -> dict[str, Values]:
+        """Evaluate factors on new rows."""
+        for code in codes:
+            if not self.expressions[code].rowwise:
+                raise ValueError(
+                    f"{code} depends on other rows, so it would mean something else on new data. "
+                    "Compute it as a column before fitting."
+                )
+        return {c: self.expressions[c].evaluate(table, self.library, extrapolate) for c in codes}
+
+    def _arrays(
+        self, values: Mapping[str, Values], new_allowed: Collection[Any]
+    ) -> dict[str, Array]:
+        arrays = {}
+        for code, fitted in self.levels.items():
+            labels = as_labels(values[code], code)
+            arrays[code] = level_codes(labels, fitted, code, code in new_allowed)
+        for code, width in self.widths.items():
+            arrays[code] = as_numbers(values[code], code, "this term")
+            if arrays[code].shape[1:] != ((width,) if width > 1 else ()):
+                raise ValueError(f"{code} must have {width} columns, as it had in the fit.")
+        return arrays
+
+    def rows(self, values: Mapping[str, Values], n: int, extrapolate: str) -> Rows:
+        every = (*self.blocks, *([self.eliminated] if self.eliminated else []))
+        in_columns = {p.code for block in every for c in block.own for p in c.parts}
+        arrays = self._arrays(values, {block.grouping for block in every} - in_columns)
+
+        def matrix(columns: tuple[Column, ...], *predictors: int) -> Array:
+            if columns == (INTERCEPT,):
+                return np.broadcast_to(1.0, (1, n))  # which needs no memory
+            out = np.empty((len(columns), *predictors, n))
+            for column, target in zip(columns, out, strict=True):
+                column.fill(target, arrays, self.levels)
+            return out
+
+        blocks = []
+        for block in self.blocks:
+            cell = t = None
+            if (smooth := block.smooth) is not None:
+                cell, t = smooth.basis.locate(smooth.places(smooth.read(values), extrapolate))
+            elif block.grouping is not None:
+                known = arrays[block.grouping].astype(np.int32)
+                cell = np.where(known < 0, len(self.levels[block.grouping]), known)
+            shared = matrix(block.shared, self.predictors.stop) if block.shared else None
+            blocks.append(BlockRows(matrix(block.own), shared, cell, t))
+        rows = Rows(tuple(blocks), offset=self._offset(values))
+        if self.eliminated is None:
+            return rows
+        level = arrays[str(self.eliminated.grouping)].astype(np.intp)
+        return rows._replace(level=level, level_z=matrix(self.eliminated.own))
+
+    def _offset(self, values: Mapping[str, Values]) -> Vector | None:
+        total = None
+        for role, code in self.roles.filled().items():
+            (name,) = self.inputs([code])
+            part = single_column(values[code], name, f"the {role}").astype(float)
+            if role == "exposure":
+                if part.min(initial=1) <= 0:
+                    raise ValueError(
+                        f"An exposure must be above zero, but {name} holds {part.min():g}. Drop "
+                        "rows that were never exposed."
+                    )
+                part = np.log(part)
+            total = part if total is None else total + part
+        return total

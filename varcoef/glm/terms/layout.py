@@ -1,0 +1,162 @@
+"""Name the engine's coefficients, and map them to the ones that users see.
+
+The engine centres some columns, and gives each curve a constant of its own. Users see raw
+columns, and one constant per multiplier.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.design.design import Design
+from varcoef.glm.data.response import Response
+from varcoef.glm.terms.centering import intercept_columns
+from varcoef.glm.terms.column import INTERCEPT, Column
+from varcoef.glm.terms.curve import Curve
+from varcoef.glm.terms.encoder import Encoder
+from varcoef.glm.terms.random_factor import RandomFactor, random_factors
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    encoder: Encoder
+    design: Design
+    transform: Matrix  # from the engine's coefficients to the reported ones
+    curves: tuple[Curve, ...]
+    random: tuple[RandomFactor, ...]
+    constants: dict[str, int]  # positions, by the names in ``params``
+    plain_names: dict[int, str]  # of the constants, by position
+    shrunk: dict[str, list[int]]  # by term
+    ones: Matrix  # per predictor, coefficients that add 1 to it
+    repeated: list[int]  # constants that another position already holds
+    terms: list[str]  # the term to which each position belongs
+
+    @property
+    def in_curves(self) -> set[int]:
+        return {at for curve in self.curves for at in curve.positions.tolist()}
+
+    def matching(self, name: Any) -> list[Curve]:
+        """Return the curve of this name, else those of the multiplier or the term."""
+        spellings: list[Callable[[Curve], str]] = [
+            lambda curve: curve.name,
+            lambda curve: curve.multiplier,
+            lambda curve: curve.term,
+            lambda curve: curve.column.term if curve.column.parts else "1",
+        ]
+        wanted = _simplified(str(name))
+        for spell in spellings:
+            found = [curve for curve in self.curves if spell(curve) == name]
+            if found := found or [c for c in self.curves if _simplified(spell(c)) == wanted]:
+                return found
+        names = [curve.name for curve in self.curves]
+        raise ValueError(f"There is no curve {name!r}. The curves: {names}.")
+
+    def find(self, name: Any) -> Curve:
+        found = self.matching(name)
+        if len(found) > 1:
+            raise ValueError(f"{name!r} could be any of {[c.name for c in found]}. Name one.")
+        return found[0]
+
+
+def _simplified(name: str) -> str:
+    """Forgive spaces and Q() in a name that a user types."""
+    return re.sub(r"""Q\((['"])(.*?)\1\)""", r"\2", name).replace(" ", "")
+
+
+def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> Layout:
+    """``centers`` are what is subtracted from the columns of each block."""
+    design = encoder.design
+    suffixes = [""]
+    if design.n_predictors > 1:
+        suffixes = [f"[{label}]" for label in pd.Index(response.levels)[design.predictors.start :]]
+    random = random_factors(encoder, suffixes)
+    terms = np.empty(design.n_coef, object)
+    for name, positions in (item for factor in random for item in factor.ridges.items()):
+        terms[positions] = name
+
+    first: dict[Any, int] = {}  # where the constant of each column and predictor first stands
+    curves: dict[Any, list[Curve]] = {key: [] for key in encoder.curves}
+    constants, plain_names, repeated = {}, {}, {}
+    for b, channel, column, predictor in _channels(encoder):
+        where, smooth = design.channel(b, channel), encoder.blocks[b].smooth
+        suffix = "" if predictor is None else suffixes[predictor]
+        constant = first.setdefault((column.key, predictor), where.start)
+        if constant != where.start:
+            repeated[where.start] = constant
+        elif column.name + suffix in constants:
+            raise ValueError(
+                f"Two coefficients would be called {column.name!r}. Rename the column."
+            )
+        else:
+            constants[column.name + suffix] = constant
+            plain_names[constant] = column.plain_name + suffix
+        terms[where] = column.term
+        if smooth is not None:
+            modifiers = ", ".join(axis.name for axis in smooth.axes)
+            name, term = (column.name, column.term) if column.parts else ("1", "1")
+            curve = Curve(
+                name=f"vc({name}, {modifiers}){suffix}",
+                multiplier=name + suffix,
+                term=f"vc({term}, {modifiers}){suffix}",
+                column=column,
+                smooth=smooth,
+                block=b,
+                channel=channel,
+                constant=constant,
+                varying=slice(where.start + 1, where.stop),
+                shape=encoder.curves[b, column],
+            )
+            curves[b, column].append(curve)
+            terms[where] = curve.name
+
+    ones = np.zeros((len(design.predictors), design.n_coef))
+    for predictor, row in enumerate(ones):
+        row[[first[column.key, predictor] for column in intercept_columns(encoder)]] = 1
+    transform = _uncentering(encoder, centers, ones)
+    for position, constant in repeated.items():
+        transform[constant] += transform[position]
+        transform[position] = 0
+    keys = {term: {column.key for column in columns} for term, columns in encoder.shrunk.items()}
+    blocks = zip(design.blocks, centers, strict=True)
+    return Layout(
+        encoder=encoder,
+        design=replace(design, blocks=tuple(replace(b, center=center) for b, center in blocks)),
+        transform=transform,
+        curves=tuple(curve for same in curves.values() for curve in same),
+        random=random,
+        constants=constants,
+        plain_names=plain_names,
+        shrunk={term: [at for (k, _), at in first.items() if k in keys[term]] for term in keys},
+        ones=ones,
+        repeated=list(repeated),
+        terms=terms.tolist(),
+    )
+
+
+def _channels(encoder: Encoder) -> Iterator[tuple[int, int, Column, int | None]]:
+    """Yield the block, number, column and predictor (None if shared) of all but level effects."""
+    for b, block in enumerate(encoder.blocks):
+        own = [(column, m) for m in range(len(encoder.predictors)) for column in block.own]
+        if block.grouping is None:
+            for channel, (column, m) in enumerate([*own, *((c, None) for c in block.shared)]):
+                yield b, channel, column, m
+
+
+def _uncentering(encoder: Encoder, centers: Sequence[Vector], ones: Matrix) -> Matrix:
+    """Give what centring took from a column back to the intercept, or to its curve."""
+    design, transform = encoder.design, np.eye(encoder.design.n_coef)
+    for b, channel, _, predictor in _channels(encoder):
+        block, where = encoder.blocks[b], design.channel(b, channel)
+        if predictor is None or not (center := centers[b][channel % len(block.own)]):
+            continue
+        if block.smooth is None:
+            transform[:, where.start] -= center * ones[predictor]
+        else:
+            intercept = predictor * len(block.own) + block.own.index(INTERCEPT)
+            np.fill_diagonal(transform[design.channel(b, intercept), where], -center)
+    return transform

@@ -1,0 +1,91 @@
+"""The basis of a curve or surface, as a function of its modifiers in their own units."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.design.basis import Basis
+from varcoef.glm.checks import check_choice
+from varcoef.glm.data.columns import Values
+from varcoef.glm.terms.axis import EXTRAPOLATIONS, Axis
+
+GRID_SIZES = {1: 100, 2: 40}  # points per direction
+TREND_SHARE = 0.1  # of the first bend's penalty, laid on the linear trend by penalty="auto"
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    modifiers: tuple[str, ...]  # their code
+    axes: tuple[Axis, ...]
+    basis: Basis  # all but its first function average zero over the data
+    density: Array  # share of the rows in even bins of the unit axes
+    mass: Any = None  # mean products of those functions over the data; only fitting needs them
+
+    @property
+    def surface(self) -> bool:
+        return len(self.axes) > 1
+
+    def read(self, values: Mapping[str, Values]) -> list[Vector]:
+        """Return the points at which evaluated factors lie."""
+        return [
+            axis.read(values[code]) for axis, code in zip(self.axes, self.modifiers, strict=True)
+        ]
+
+    def given(self, at: Any) -> list[Vector]:
+        """Return the points that a user asks for; by default a grid."""
+        if at is None:
+            return self.grid()
+        names = [axis.name for axis in self.axes]
+        if isinstance(at, Mapping | pd.DataFrame) and all(name in at for name in names):
+            columns = [at[name] for name in names]
+        elif not self.surface:
+            columns = [at]
+        else:
+            listed = list(at) if isinstance(at, pd.Index) else at
+            pairs = np.atleast_2d(np.asarray(listed, dtype=object))
+            if pairs.shape[1:] != (2,):
+                raise ValueError(
+                    f"at must be pairs of values, or a frame with the columns {names}."
+                )
+            columns = [list(column) for column in pairs.T]
+        return [axis.numbers(column) for axis, column in zip(self.axes, columns, strict=True)]
+
+    def grid(self, size: int | None = None) -> list[Vector]:
+        """Return points that span the fitted range, evenly on each axis."""
+        even = np.linspace(0, 1, size or GRID_SIZES[len(self.axes)])
+        mesh = np.meshgrid(*(axis.value_at(even) for axis in self.axes), indexing="ij")
+        return [coordinate.ravel() for coordinate in mesh]
+
+    def places(self, points: list[Vector], extrapolate: str) -> list[Vector]:
+        return [axis.place(u, extrapolate) for axis, u in zip(self.axes, points, strict=True)]
+
+    def values(self, points: list[Vector], extrapolate: str = "constant") -> Matrix:
+        check_choice("extrapolate", extrapolate, EXTRAPOLATIONS)
+        return self.basis.at(self.places(points, extrapolate))
+
+    def slopes(self, points: list[Vector], extrapolate: str = "constant") -> Matrix:
+        """Differentiate the basis in the modifier's own units."""
+        check_choice("extrapolate", extrapolate, EXTRAPOLATIONS)
+        (axis,), (u,) = self.axes, points
+        inside = u if axis.kind == "cyclic" else u.clip(axis.lower, axis.upper)
+        moving = (u == inside) | (extrapolate == "linear")
+        x = axis.place(u, "raise" if extrapolate == "raise" else "constant")
+        return self.basis.slopes(x) * (axis.slope(inside) * moving)[:, None]
+
+    @cached_property
+    def curvature(self) -> Matrix:
+        """Per direction, the diagonal that makes deviance + lam * it twice the stated objective."""
+        lengths = np.array([axis.length for axis in self.axes])
+        return 2 * self.basis.roughness[:, 1:] * (lengths.prod() / lengths**4)[:, None]
+
+    @cached_property
+    def shrinking(self) -> Vector:
+        """A penalty on all that varies: curvature, and a little on the trend."""
+        total = (self.basis.roughness[:, 1:] if self.surface else self.curvature).sum(axis=0)
+        trend = TREND_SHARE * total[total > 0].min() if total.any() else 1
+        return np.where(total > 0, total, trend)
