@@ -85,4 +85,6 @@ def _shared_columns(design: Design, rows: Rows, n_shared: int) -> Array:
             shape = (len(part.shared), len(functions), *result.shape[1:])
             np.multiply(part.shared[:, None], functions[:, None], out=out.reshape(shape))
             top += len(out)
+    if design.predictors.start:  # only differences from the reference count, and these are exact
+        result -= result[:, :1].copy()
     return result
