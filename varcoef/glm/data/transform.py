@@ -1,5 +1,6 @@
 """patsy's stateful transforms, with what they learn from the rows in statistical terms."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -30,6 +31,8 @@ class Transform:
             instance = function.__patsy_stateful_transform__()
             vars(instance).update(self.state)
             return instance.transform(*args, **kwargs)
+        if not args and "x" in kwargs:
+            args = (kwargs.pop("x"),)
         if function not in (_b_spline, _natural_spline):
             return function(self.state, *args, **kwargs)
 
@@ -100,13 +103,24 @@ TRANSFORMS: dict[str, Callable[..., Any]] = {
 
 def learn_transform(name: str, function: Any, calls: Calls, code: str) -> Transform:
     try:
+        if function not in TRANSFORMS.values():
+            return Transform(name, _memorized(function, calls))
+        calls = (_checked(function, *call) for call in calls)
         if function in (_center, _standardize):
             return Transform(name, _moments(calls))
-        if function is not TRANSFORMS.get(name):
-            return Transform(name, _memorized(function, calls))
         return Transform(name, _knots_and_constraints(_memorized(getattr(patsy, name), calls)))
     except Exception as error:
         raise FormulaError(f"Cannot evaluate {code}: {error}") from error
+
+
+def _checked(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+    inspect.signature(function).bind({}, *args, **kwargs)
+    x = args[0] if args else kwargs.get("x")
+    if getattr(getattr(x, "dtype", None), "kind", "") in ("M", "m"):
+        raise TypeError(
+            "it takes numbers, not dates or durations. For a smooth trend use vc(1, date)."
+        )
+    return args, kwargs
 
 
 def _moments(calls: Calls) -> dict[str, Any]:
