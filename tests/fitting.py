@@ -1,8 +1,9 @@
 """Shorthand for the tests."""
 
 from varcoef import GLMVaryingCoef
+from varcoef.glm.data.roles import Roles
 
-MODEL_OPTIONS = ("offset", "exposure", "freq_weights", "var_weights", "groups", "missing")
+MODEL_OPTIONS = (*Roles._fields, "missing")
 
 
 def fit(formula, data, family=None, **options):

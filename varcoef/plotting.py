@@ -100,6 +100,9 @@ def limit_to_data(ax: Axes, tables: list[pd.DataFrame], dense: np.ndarray, kind:
     scale = ax.yaxis.get_transform()
     shown = [table["coef"].to_numpy() for table in tables] + [band[dense].ravel() for band in bands]
     inner, outer = (scale.transform(np.concatenate(each, axis=None)) for each in (shown, bands))
+    inner, outer = inner[np.isfinite(inner)], outer[np.isfinite(outer)]
+    if not outer.size:  # too few clusters for any band
+        return
     span = np.ptp(inner)
     low, high = max(outer.min(), inner.min() - span / 3), min(outer.max(), inner.max() + span / 3)
     if span > 1e-9 * np.abs(inner).max():

@@ -32,7 +32,7 @@ def test_reasons_for_converging(data):
     [
         ("maxiter", "poisson", {"maxiter": 2}, None),
         ("smoothing", "gaussian", {"maxiter": 3, "method": "gcv"}, (newton, "MAX_STEPS", 0)),
-        ("family_parameter", "tweedie", {}, (family_parameter, "MAX_ALTERNATIONS", 1)),
+        ("family_parameter", "tweedie", {"lam": 1.0}, (family_parameter, "MAX_ALTERNATIONS", 1)),
     ],
 )
 def test_reasons_for_not_converging(data, monkeypatch, reason, family, options, limit):

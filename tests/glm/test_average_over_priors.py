@@ -25,36 +25,30 @@ def matern(r):
 
 
 # Prior weight, correlation, length on the unit axis, and the place around which that is stretched.
+N_ROWS, N_SPLINES = 300, 10
 SHAPES = [
-    (0.14, squared_exponential, 3.0, None),
-    (0.12, squared_exponential, 0.5, None),
-    (0.12, squared_exponential, 0.25, None),
-    (0.10, squared_exponential, 0.11, None),
-    (0.10, matern, 0.6, None),
-    *((0.42 / 9, matern, 0.5, place) for place in np.linspace(0, 1, 9)),
+    (2, squared_exponential, 3.0, None),
+    (2, squared_exponential, 0.5, None),
+    (1, squared_exponential, 0.25, None),
+    (1, squared_exponential, 0.11, None),
+    (2, matern, 1.5, None),
+    *((0.04 * np.exp(-1500 / N_ROWS), matern, 0.5, eighth / 8) for eighth in range(1, 8)),
 ]
-STRETCH_WIDTH, STRETCH_SHARE = (
-    0.075,
-    0.95,
-)  # a normal bump of this width takes this much of the axis
+# A normal bump of this width takes this much of the axis.
+STRETCH_WIDTH, STRETCH_SHARE = 0.075, 0.95
 POINTS_PER_INTERVAL = 4  # of the midpoint rule that projects a process on the splines
 
 # A strength is the chi-square that the prior expects. They are evenly spaced in the logarithm.
-STRENGTH_WEIGHTS = np.r_[6, np.ones(31)]
-WEAKEST = 0.1
+N_STRENGTHS, WEAKEST = 32, 0.3
+EDF_POWER = 1.15  # of a prior's edf in its weight, for pointwise intervals
 
 
 def strongest(observed_chi_square):
     return 1e4 * (observed_chi_square + 10)
 
 
-def interval_weight(edf, strength):
-    """Return the factor on a prior's weight in pointwise intervals."""
-    return edf * np.exp(-10 / strength)
-
-
 OPTIONS = {"method": "reml", "penalty": "auto", "cov_type": "nonrobust", "tol": 1e-13}
-N_ROWS, N_SPLINES = 70, 10
+
 AT = np.linspace(0, 1, 21)
 CURVES = {
     "constant": lambda u: 1 + 0 * u,
@@ -98,7 +92,7 @@ class Posteriors(NamedTuple):
     weight: np.ndarray  # (n_priors,)
     mean: np.ndarray  # (n_priors, size)
     covariance: np.ndarray  # (n_priors, size, size)
-    strength: np.ndarray  # (n_priors,)
+
     information: np.ndarray  # (size, size), whatever the prior
 
     def average(self, values):
@@ -119,11 +113,11 @@ def posteriors(y, X, flat, noise, typical):
     y, X, noise = contrasts.T @ y, contrasts.T @ X, contrasts.T @ noise @ contrasts
     information, score = X.T @ linalg.solve(noise, X), X.T @ linalg.solve(noise, y)
     observed = score @ linalg.solve(information, score)
-    strengths = np.geomspace(WEAKEST, strongest(observed), len(STRENGTH_WEIGHTS))
+    strengths = np.geomspace(WEAKEST, strongest(observed), N_STRENGTHS)
 
     shapes = np.array([projected(*shape) for _, *shape in SHAPES])
     priors = np.concatenate(shapes[:, None] * strengths[:, None, None] / typical)
-    prior_weight = np.outer([weight for weight, *_ in SHAPES], STRENGTH_WEIGHTS).ravel()
+    prior_weight = np.repeat([weight for weight, *_ in SHAPES], N_STRENGTHS)
 
     marginal = noise + X @ priors @ X.T
     solved = np.linalg.solve(marginal, np.c_[y, X])
@@ -133,7 +127,6 @@ def posteriors(y, X, flat, noise, typical):
         special.softmax(np.log(prior_weight) + log_evidence),
         gain[..., 0],
         priors - gain[..., 1:] @ priors,
-        np.tile(strengths, len(SHAPES)),
         information,
     )
 
@@ -178,7 +171,7 @@ def test_a_curve_is_the_posterior_mean_over_all_priors(curve):
 
     # Intervals reweight the priors. Their covariance is nowhere below that of the estimate's
     # weights, and they add the spread of the posterior means about the estimate.
-    weight = each.weight * interval_weight(each.edf, each.strength)
+    weight = each.weight * each.edf**EDF_POWER
     wary = each._replace(weight=weight / weight.sum())
     plain = each.average(each.covariance)
     values, vectors = linalg.eigh(wary.average(each.covariance) - plain)

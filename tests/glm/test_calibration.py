@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import accuracy, calibration, simulation
+from benchmarks import accuracy, calibration, robustness, simulation
 from tests.fitting import fit
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::varcoef.VarcoefWarning")]
@@ -55,9 +55,17 @@ def test_a_constant_beside_a_correlated_curve(method):
 
 def test_the_default_beats_the_curvature_penalty():
     ratios = []
-    for (_, family, _), frames, truth in accuracy.cells(simulation.HELD_OUT, 3):
-        errors = (
-            [*accuracy.our_curves(frames, family, penalty=p)] - truth for p in ("auto", "curvature")
+    for setting, frames, curve in accuracy.cells(simulation.HELD_OUT, 3, sizes=(200, 1000)):
+        default, curvature = (
+            accuracy.ours(frames, setting["family"], curve, penalty=penalty)[0].sum()
+            for penalty in ("auto", "curvature")
         )
-        ratios.append(np.divide(*(np.mean(error**2) for error in errors)))
+        ratios.append(default / curvature)
     assert np.exp(np.mean(np.log(ratios))) < 0.88
+
+
+@pytest.mark.parametrize("name", ["untidy", "series", "clusters", "families", "terms", "designs"])
+def test_tests_and_intervals_hold_where_rows_are_not_tidy(name):
+    means = robustness.measure(robustness.SETS[name], repeats=30).mean()
+    assert means["p_constant"] < 10  # the largest of several rates, each from few runs
+    assert means["coverage"] > 93

@@ -34,8 +34,12 @@ def test_overdispersion(data):
     rng = np.random.default_rng(1)
     frame = data.assign(y=rng.negative_binomial(2, 0.3, len(data)))
     frame["s"] = rng.binomial(20, rng.beta(3, 3, len(data)))
-    assert "Overdispersion" in str(fit("y ~ vc(z, u)", frame, "poisson").summary())
-    assert "quasibinomial" in repr(fit("s + I(20 - s) ~ x", frame, "binomial").check())
+    trusting = fit("y ~ vc(z, u)", frame, "poisson", cov_type="nonrobust")
+    assert "Overdispersion" in str(trusting.summary())
+    default = fit("y ~ vc(z, u)", frame, "poisson")  # whose errors allow for it
+    assert "Overdispersion" not in str(default.summary())
+    assert "negative_binomial" in repr(default.check())
+    assert "cov_type='robust'" in repr(fit("s + I(20 - s) ~ x", frame, "binomial").check())
     assert not kinds(fit("y ~ vc(z, u)", frame, "negative_binomial"))
 
 

@@ -1,10 +1,12 @@
 import random
 
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from tests.fitting import fit
 from varcoef import GLMVaryingCoef
+from varcoef.exceptions import FormulaError
 
 
 @pytest.mark.parametrize(
@@ -101,3 +103,19 @@ def test_any_formula_builds_or_raises_our_error(data):
                 last = last.tb_next
             assert last.tb_frame.f_globals["__name__"].startswith("varcoef"), text
     assert built > 20
+
+
+@pytest.mark.parametrize("term", ["bs(t, df=4)", "cr(t, df=4)", "center(t)"])
+def test_transforms_refuse_dates(data, term):
+    with pytest.raises(FormulaError, match="not dates"):
+        fit(f"y ~ {term}", data.assign(t=pd.date_range("2020", periods=len(data))))
+
+
+def test_a_splines_argument_may_be_named(data):
+    named, plain = (fit(f"y ~ bs({argument}, df=4)", data) for argument in ("x=x", "x"))
+    assert_allclose(named.params, plain.params)
+
+
+def test_random_effects_alone_are_refused(data):
+    with pytest.raises(FormulaError, match="Keep the intercept"):
+        fit("y ~ 0 + re(h)", data)

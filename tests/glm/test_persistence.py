@@ -79,7 +79,10 @@ def test_a_stored_file_reports_what_it_did_when_it_was_written(folder, name, tmp
         found = saved_models.outputs(name, loaded)
         for key, expected in STORED[folder][name].items():
             if isinstance(expected, str):
-                assert found[key] == expected
+                # The error of a mean that is held at zero was shown as zero, and now as a dash.
+                assert found[key] == expected.replace(
+                    "0.0000        0.0000", "0.0000             -"
+                )
                 continue
             assert found[key]["labels"] == expected["labels"]
             # A band's critical value is simulated in single precision.

@@ -20,7 +20,7 @@ def test_the_results_follow_the_structure_and_hold_no_p_values(data):
     results = GLMVaryingCoef.from_formula("y ~ g + vc(z + x + v, u)", data).fit_regularized()
     assert results.structure.tolist() == ["varying", "constant", "zero"]
     assert np.ptp(results.curve("x")["coef"]) == 0
-    assert (results.curve("v") == 0).all(axis=None)
+    assert (results.curve("v")["coef"] == 0).all()
     assert results.pvalues.isna().all()
     assert results.curve_table()[["p_zero", "p_constant"]].isna().all(axis=None)
     assert np.isnan(results.contrast("z", 0.2, 0.8)["pvalue"])

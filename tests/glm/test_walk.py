@@ -49,6 +49,8 @@ FEATURES = {
         {"freq_weights": "w"},
         {"var_weights": "w"},
         {"freq_weights": "w", "var_weights": "positive"},
+        {"sampling_weights": "positive"},
+        {"sampling_weights": "w", "sampling_strata": "g", "subset": "most"},
     ],
     "offset": [{}, {"offset": "v"}, {"exposure": "w"}],
     "covariance": [
@@ -59,6 +61,10 @@ FEATURES = {
         ({}, {"cov_type": "HAC", "cov_kwds": {"maxlags": 3}}),
         ({"groups": "h"}, {}),
         ({"groups": "h"}, {"cov_type": "cluster"}),
+        ({"groups": ["h", "year"]}, {}),
+        ({"time": "date"}, {}),
+        ({"time": "v", "groups": "g"}, {}),
+        ({"time": "v", "groups": "h"}, {}),
     ],
     "fitting": [
         ("fit", {}),
@@ -83,6 +89,9 @@ REFUSALS = [
     "comes from fit_regularized",
     "ratio=True needs a log",
     "The rows of a Dask frame are not held",
+    "A sampling design cannot be combined",
+    "time= cannot be combined",
+    "cannot be combined with time=",
 ]
 # What is NaN by design, and when.
 UNDEFINED = {
@@ -164,7 +173,7 @@ def numbers(value):
 
 def may_be_nan(choice, results):
     allowed = {"criterion"}  # where no single strength was chosen
-    if str(choice["family"][1]).startswith("quasi"):
+    if str(choice["family"][1]).startswith("quasi") or "sampling_weights" in choice["weights"]:
         allowed.update(UNDEFINED["likelihood"])
     if choice["fitting"][0] == "fit_regularized":
         allowed.update(UNDEFINED["tests"])
@@ -176,7 +185,7 @@ def may_be_nan(choice, results):
 @pytest.fixture
 def rows(data):
     dates = pd.Timestamp("2020", tz="Asia/Tokyo") + pd.to_timedelta(data["u"] * 99, "D")
-    return data.assign(date=dates)[:400]
+    return data.assign(date=dates, most=data["v"] < 0.95, year=data.index % 20)[:400]
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,7 @@ def columns(rows=slice(None), stretch=1.0):
         share=data["poisson"] / (data["poisson"] + 2),
         certain=np.where(data["g"] == "a", 1, data["binomial"]),
         twice=2 * data["z2"],
+        drifting=data["gaussian"] + data["z2"][data["u"].sort_values().index].ewm(9).mean() * 9,
         **{"odd name": data["z2"] ** 2},
     )[rows]
     return {**data, "scores": data[["z1", "z2", "v"]].to_numpy()}
@@ -163,6 +164,13 @@ MODELS = {
     ),
     "jackknife": lambda: _fit(f"mixed ~ {CURVE}", groups="h"),
     "cluster": lambda: _fit(f"binomial ~ {CURVE}", "binomial", {"cov_type": "cluster"}, groups="h"),
+    "two_ways": lambda: _fit(f"mixed ~ {CURVE}", groups=["h", "dose"]),
+    "few_clusters": lambda: _fit(f"mixed ~ I(h == 3) + {CURVE}", groups="h"),
+    "survey": lambda: _fit(
+        f"gaussian ~ {CURVE}", sampling_weights="w", sampling_strata="g", groups="site"
+    ),
+    "time_found": lambda: _fit("drifting ~ vc(1 + z1, day, k=5)"),
+    "time_in_series": lambda: _fit(f"poisson ~ {CURVE}", "poisson", time="dose", groups="h"),
     "unconverged": lambda: _fit(f"poisson ~ {CURVE}", "poisson", {"maxiter": 1}),
     "selected": lambda: _fit("gaussian ~ vc(z1 + z2, u, k=5) + shrink(v + w)", regularized=True),
 }
@@ -181,6 +189,7 @@ def _plain(value):
 def outputs(name, results):
     """Return all that the results report, as plain data."""
     found = {key: getattr(results, key) for key in [*SCALARS.split(), *SERIES.split()]}
+    found |= {"cov_type": results.cov_type, "autocorrelation": results.autocorrelation}
     found |= {"curve_table": results.curve_table(), "summary": str(results.summary())}
     found |= {"check": repr(results.check()), "covariance": results.cov_params().iloc[:4, -4:]}
     found |= {f"effects of {g}": table[:3] for g, table in results.random_effects.items()}

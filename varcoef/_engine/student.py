@@ -8,8 +8,8 @@ from scipy import special
 
 def critical_value(alpha: float, df: Any) -> Any:
     """Return the two-sided critical value."""
-    finite = np.isfinite(df)
-    return -np.where(finite, special.stdtrit(df, alpha / 2), special.ndtri(alpha / 2))[()]
+    normal = np.isposinf(df)
+    return -np.where(normal, special.ndtri(alpha / 2), special.stdtrit(df, alpha / 2))[()]
 
 
 def two_sided(statistic: Any, df: Any) -> Any:

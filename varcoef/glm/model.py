@@ -19,11 +19,11 @@ from varcoef.glm.data.roles import Roles, roles_among
 from varcoef.glm.data.table import column_names
 from varcoef.glm.family_argument import read_family
 from varcoef.glm.fitting.fit import Fit
-from varcoef.glm.fitting.growth import fit_model
+from varcoef.glm.fitting.options import make_options
 from varcoef.glm.fitting.prepare import prepare
+from varcoef.glm.fitting.procedure import fit_model
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.parse import parse
-from varcoef.glm.options import make_options
 from varcoef.glm.results import GLMVaryingCoefResults
 from varcoef.glm.threads import job
 
@@ -44,7 +44,8 @@ class GLMVaryingCoef:
         What the coefficients vary with. Without a name it is called ``u``.
     exog_fixed : array_like of shape (n, q), optional
         Columns with constant coefficients, called ``w1``, ``w2`` and so on.
-    family, offset, exposure, freq_weights, var_weights, groups, missing, progress
+    family, offset, exposure, freq_weights, var_weights, groups, time, sampling_weights, \
+sampling_strata, subset, missing, progress
         As in :meth:`from_formula`.
     k, knots, period, axis, shape
         As in ``vc(...)``.
@@ -71,6 +72,10 @@ class GLMVaryingCoef:
         freq_weights: Any = None,
         var_weights: Any = None,
         groups: Any = None,
+        time: Any = "auto",
+        sampling_weights: Any = None,
+        sampling_strata: Any = None,
+        subset: Any = None,
         missing: str = "drop",
         progress: Progress = "auto",
         k: Any = None,
@@ -82,7 +87,7 @@ class GLMVaryingCoef:
         roles = roles_among(locals())
         options = {"k": k, "knots": knots, "period": period, "axis": axis, "shape": shape}
         formula, data = formula_from_arrays(endog, exog, modifier, exog_fixed, options)
-        self._prepare(formula, data, family, roles, {}, missing, progress)
+        self._prepare(formula, data, family, roles, {}, missing, progress, time is not None)
 
     @classmethod
     def from_formula(
@@ -96,6 +101,10 @@ class GLMVaryingCoef:
         freq_weights: Any = None,
         var_weights: Any = None,
         groups: Any = None,
+        time: Any = "auto",
+        sampling_weights: Any = None,
+        sampling_strata: Any = None,
+        subset: Any = None,
         missing: str = "drop",
         progress: Progress = "auto",
         eval_env: int | Mapping[str, Any] = 0,
@@ -118,8 +127,17 @@ class GLMVaryingCoef:
         freq_weights, var_weights : str, array_like or Series, optional
             Counts of identical rows, and inverse variances. Rows of weight zero are dropped.
         groups : str, array_like or Series, optional
-            Marks rows that are not independent. Smoothing is then chosen, and the covariance
-            computed, by cluster.
+            Clusters of rows that are not independent; a list of two for clustering two ways.
+            In a sampling design, the primary units.
+        time : str, array_like, Series or None, default "auto"
+            Numbers or dates over which the errors are correlated, within ``groups`` if given.
+            "auto" looks for that along the modifiers; None says that there is none.
+        sampling_weights : str, array_like or Series, optional
+            Inverse probabilities of selection. Their scale changes nothing.
+        sampling_strata : str, array_like or Series, optional
+            The strata of a survey. The codes in ``groups`` may repeat across them.
+        subset : str, array_like or Series of booleans, optional
+            The rows to fit. Unlike dropping the others, this keeps a survey's design.
         missing : {"drop", "raise"}, default "drop"
             What to do with rows that lack a value the model uses.
         progress : bool or "auto", default "auto"
@@ -144,7 +162,7 @@ class GLMVaryingCoef:
         model = cls.__new__(cls)
         roles = roles_among(locals())
         parsed = parse(formula, namespace, column_names(data))
-        model._prepare(parsed, data, family, roles, namespace, missing, progress)
+        model._prepare(parsed, data, family, roles, namespace, missing, progress, time is not None)
         return model
 
     def _prepare(
@@ -156,11 +174,12 @@ class GLMVaryingCoef:
         namespace: Mapping[str, Any],
         missing: str,
         progress: Progress,
+        may_have_time: bool,
     ) -> None:
         family = read_family(family)
         with job(progress, "Reading"):
             factors = read_factors(formula, data, family, roles, namespace, missing)
-            self._training = prepare(formula, factors, family)
+            self._training = prepare(formula, factors, family, may_have_time)
         self.formula = formula.text
 
     def fit(
@@ -182,8 +201,8 @@ class GLMVaryingCoef:
 
         Parameters
         ----------
-        method : {"reml", "gcv", "cv"}, optional
-            How smoothing is chosen. By default "reml", or "cv" for a model with ``groups``.
+        method : {"reml", "gcv", "cv"}, default "reml"
+            How smoothing is chosen.
         penalty : {"auto", "curvature"}, default "auto"
             "auto" can shrink a curve to a constant and grows the basis when needed; with REML it
             averages over priors by their evidence. "curvature" minimises deviance / 2 plus
@@ -195,8 +214,11 @@ class GLMVaryingCoef:
         cv : int, splitter or iterable of splits, default 10
             The folds of ``method="cv"``. Positions count the rows that are used.
         cov_type : str, optional
-            "nonrobust", "HC0" to "HC3", "HAC", "cluster" (the plain sandwich) or "jackknife"
-            (leave one cluster out). By default "nonrobust", or "jackknife" with ``groups``.
+            How the variance of the score is estimated, for smoothing, tests and bands alike:
+            "robust", "nonrobust" (the family's own), "HC0" to "HC3", "HAC", "cluster",
+            "jackknife", "survey" or "time". By default it follows from how the rows were
+            collected. For independent rows it is "robust"; or "nonrobust" if there are no
+            curves, or with ``penalty="curvature"``.
         cov_kwds : mapping, optional
             For "HAC": ``maxlags``, and optionally ``kernel`` and ``use_correction``.
         seed : int, default 0
@@ -210,7 +232,7 @@ class GLMVaryingCoef:
             Show a progress bar; "auto" does once the fit has run for three seconds.
         """
         options = make_options(
-            clustered=self._training.n_clusters > 0,
+            self._training,
             method=method,
             penalty=penalty,
             shared=shared,
@@ -263,7 +285,7 @@ class GLMVaryingCoef:
         if alpha is not None and not (isinstance(alpha, int | float) and 0 < alpha < np.inf):
             raise ValueError(f"alpha must be a positive number, not {alpha!r}.")
         options = make_options(
-            clustered=self._training.n_clusters > 0,
+            self._training,
             cv=cv,
             cov_type=cov_type,
             cov_kwds=cov_kwds,

@@ -12,13 +12,13 @@ import pandas as pd
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.arrays import new_data
-from varcoef.glm.data.roles import Roles
+from varcoef.glm.data.roles import Roles, is_auto
 from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training_batch
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.prediction.total_coefficients import total_coefficients
 from varcoef.glm.record.diagnostics import Diagnostics
 from varcoef.glm.report import choice_figures, curve_figures, residual_figures
-from varcoef.glm.report.tables import check_ratio, scalar_table, standard_errors
+from varcoef.glm.report.tables import check_ratio, coefficient_table, scalar_table
 from varcoef.glm.report.view import View, view_of
 from varcoef.glm.saving.files import save_analysis
 from varcoef.glm.threads import threads
@@ -37,6 +37,10 @@ class GLMVaryingCoefResults:
     Attributes
     ----------
     curve_names : list of str
+    cov_type : str
+        The estimate of the score's variance that ran.
+    autocorrelation : float or None
+        The estimated correlation of the errors of neighbours in time.
     converged : bool
     convergence : Convergence
         Why the fitting loop stopped.
@@ -63,7 +67,8 @@ class GLMVaryingCoefResults:
         self._analysis, self.model = analysis, model
         self._estimate = estimate = analysis.estimate
         self.curve_names = [curve.name for curve in estimate.layout.curves]
-        self.convergence = estimate.convergence
+        self.convergence, self.cov_type = estimate.convergence, estimate.cov_type
+        self.autocorrelation = estimate.process and estimate.process.autocorrelation
         self.converged, self.n_iter = self.convergence.converged, self.convergence.n_iter
         self.deviance, self.scale, self.nobs = estimate.deviance, estimate.scale, estimate.n_rows
         self.df_resid = estimate.nobs - estimate.total_edf
@@ -88,11 +93,11 @@ class GLMVaryingCoefResults:
 
     @property
     def bse(self) -> pd.Series:
-        """Standard errors of ``params``; NaN for one that overlap constrains to zero."""
-        positions = self._estimate.positions
-        se = standard_errors(self._analysis, list(positions.values()))
-        se[np.isin(list(positions.values()), self._estimate.aliased)] = np.nan
-        return pd.Series(se, list(positions))
+        """Standard errors of ``params``; NaN for one held at zero, or that few clusters bear."""
+        return self._coefficients()["se"].rename(None)
+
+    def _coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
+        return coefficient_table(self._analysis, self._estimate.positions, alpha)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -102,11 +107,11 @@ class GLMVaryingCoefResults:
     @property
     def pvalues(self) -> pd.Series:
         """Two-sided p-values of ``params``; NaN after ``fit_regularized``."""
-        return scalar_table(self._analysis, self.params, self.bse)["pvalue"]
+        return self._coefficients()["pvalue"].rename(None)
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return intervals of level ``1 - alpha`` for ``params``, in the columns 0 and 1."""
-        table = scalar_table(self._analysis, self.params, self.bse, alpha)
+        table = self._coefficients(alpha)
         return pd.DataFrame({0: table["ci_lower"], 1: table["ci_upper"]})
 
     @property
@@ -156,7 +161,7 @@ class GLMVaryingCoefResults:
 
     @property
     def llf(self) -> float:
-        """The log-likelihood; NaN for a quasi family."""
+        """The log-likelihood, over any process in time; NaN for quasi families and surveys."""
         return self._analysis.goodness.llf
 
     @property
@@ -181,7 +186,8 @@ class GLMVaryingCoefResults:
 
     @property
     def _n_parameters(self) -> float:
-        return self._estimate.total_edf + self._estimate.family.estimates_parameter
+        of_process = 0 if self._estimate.process is None else 2  # its length and its variance
+        return self._estimate.total_edf + self._estimate.family.estimates_parameter + of_process
 
     # Curves
 
@@ -234,13 +240,15 @@ class GLMVaryingCoefResults:
     def contrast(self, name: str, u1: Any, u2: Any, alpha: float = 0.05) -> pd.Series:
         """Return β(u1) − β(u2): ``coef``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``."""
         view = self._view(name)
-        first, second = view.rows(view.smooth.given([u1, u2]))
-        return self._scalar(view, first - second, alpha)
+        points = view.smooth.given([u1, u2])
+        first, second = view.rows(points)
+        found = view.scalar(first - second, np.sum(view.beyond_variance(points)))
+        return pd.Series(scalar_table(self._analysis, *found, view.df, alpha), dtype=float)
 
     def average_effect(self, name: str, alpha: float = 0.05) -> pd.Series:
         """Return the curve's mean over the training rows, as :meth:`contrast` reports."""
-        view = self._view(name)
-        return self._scalar(view, np.eye(len(view.coef))[0], alpha)
+        position = {name: self._estimate.layout.find(name).constant}
+        return coefficient_table(self._analysis, position, alpha).iloc[0].rename(None)
 
     def significant_ranges(self, name: str, alpha: float = 0.05) -> pd.DataFrame:
         """Return ``start``, ``end`` and ``sign`` where the simultaneous band excludes zero."""
@@ -270,9 +278,6 @@ class GLMVaryingCoefResults:
     def _view(self, *names: str, **options: Any) -> View:
         return view_of(self._estimate, self._analysis.covariance, names, **options)
 
-    def _scalar(self, view: View, weights: Any, alpha: float) -> pd.Series:
-        return pd.Series(scalar_table(self._analysis, *view.scalar(weights), alpha), dtype=float)
-
     # Predictions
 
     @threads()
@@ -284,6 +289,8 @@ class GLMVaryingCoefResults:
         extrapolate: str = "constant",
         offset: Any = None,
         exposure: Any = None,
+        time: Any = "auto",
+        groups: Any = None,
         modifier: Any = None,
         exog_fixed: Any = None,
     ) -> Any:
@@ -297,8 +304,10 @@ class GLMVaryingCoefResults:
             The mean, or the linear predictor.
         extrapolate : {"constant", "linear", "raise"}, default "constant"
             What curves do beyond the fitted range.
-        offset, exposure : array_like or Series, optional
-            Needed if the fit was given an array, not a column's name.
+        offset, exposure, groups : array_like or Series, optional
+            Needed if the fit was given an array, not a column's name; ``groups`` only with a time.
+        time : array_like, Series or None, default "auto"
+            The same. None leaves out a process in time, which is otherwise added.
         modifier, exog_fixed : array_like, optional
             For a model that was given arrays; ``data`` is then ``exog``.
 
@@ -307,10 +316,10 @@ class GLMVaryingCoefResults:
         pandas.Series, or DataFrame by class
             On the input's index, with NaN for incomplete rows.
         """
+        given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
         if data is None:
-            return self._training_rows(offset, exposure, modifier, exog_fixed).predict(which)
+            return self._training_rows(given, modifier, exog_fixed).predict(which)
         data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
-        given = Roles(offset=offset, exposure=exposure)
         return predict_new(self._estimate, which, extrapolate, given, data)
 
     @threads()
@@ -321,32 +330,34 @@ class GLMVaryingCoefResults:
         extrapolate: str = "constant",
         offset: Any = None,
         exposure: Any = None,
+        time: Any = "auto",
+        groups: Any = None,
         modifier: Any = None,
         exog_fixed: Any = None,
     ) -> PredictionResults:
         """Predict as :meth:`predict` does, with intervals in ``.summary_frame(alpha=0.05)``."""
+        given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
         if data is None:
-            batch = self._training_rows(offset, exposure, modifier, exog_fixed)
+            batch = self._training_rows(given, modifier, exog_fixed)
         else:
-            given = Roles(offset=offset, exposure=exposure)
             data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
             batch = new_batch(self._estimate, data, extrapolate, given)
         return PredictionResults(batch, self._analysis.covariance)
 
-    def _training_rows(self, *given: Any) -> Batch:
+    def _training_rows(self, given: Roles, *arrays: Any) -> Batch:
         if self._analysis.fit is None:
             raise ValueError("These results hold no training rows. Pass the data to predict().")
-        if any(value is not None for value in given):
+        if not all(value is None or is_auto(value) for value in (*given, *arrays)):
             raise ValueError("These arguments describe new rows, so pass the data too.")
-        return training_batch(self._estimate, self._analysis.fit)
+        return training_batch(self._estimate, self._analysis.fit, given.time is not None)
 
     def _per_row(self, function: Any) -> Any:
-        batch = self._training_rows()
+        batch = self._training_rows(Roles())
         return batch.on_used_rows(batch.compute(partial(function, batch)))
 
     @property
     def fittedvalues(self) -> Any:
-        """The fitted mean of each row that was used."""
+        """The fitted mean of each row that was used, without any process in time."""
         return self._per_row(Batch.mean)
 
     @property
@@ -404,7 +415,7 @@ class GLMVaryingCoefResults:
 
     def plot_diagnostics(self) -> Figure:
         """Draw residuals against the fit and each modifier, and observed against fitted means."""
-        return residual_figures.plot_diagnostics(self._training_rows())
+        return residual_figures.plot_diagnostics(self._training_rows(Roles()))
 
     # Keeping
 

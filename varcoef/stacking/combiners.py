@@ -110,6 +110,7 @@ class _Combiner(BaseEstimator):
             f"{response} ~ {' + '.join(terms)}",
             {**data, response: y},
             family=family,
+            time=None,  # the members' weights are all that a stack carries to new rows
             missing="raise",
             progress=progress,
             **weight_options(sample_weight),

@@ -1,70 +1,71 @@
 """The score's variance when rows are correlated within clusters, by the plain sandwich."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 import numpy as np
 
-from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.covariances.clusters import Clusters
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
+    made_definite,
     observed_information,
-    sandwich,
+    prior_part,
     small_sample_factor,
 )
-from varcoef._engine.design.design import Design
-from varcoef._engine.design.kernels import MANY_KEYS, sums_by_key
-from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.in_memory import InMemory
-from varcoef._engine.rows.rows import Rows, joined
-from varcoef._engine.solve.level_effects import absorbed_sums
+from varcoef._engine.rows.chunk import numbered
+from varcoef._engine.rows.rows import Rows
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clustered(ScoreVariance):
-    keywords = ("use_correction",)
-    needs_clusters = True
+    """With two ways of clustering, it adds theirs and takes off that of their intersection."""
 
+    keywords: ClassVar[tuple[str, ...]] = ("use_correction",)
+    n_calibrations = 4
+
+    cov_type: str = "cluster"
+    ways: tuple[Clusters, ...] = ()
     use_correction: bool = True  # statsmodels' own
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        n_clusters = solution.task.n_clusters
-        return sandwich(
+        task = solution.task
+        homes = [way.homes(task.source, task.design.n_levels) for way in self.ways]
+        meat = sum(self._meat(solution, *pair) for pair in zip(self.ways, homes, strict=True))
+        meat += prior_part(solution, np.all(np.array(homes) < 0, axis=0))
+        notes: tuple[str, ...] = ()
+        if len(self.ways) > 1:
+            distinct, number = numbered(task.source, partial(_both, self.ways[0], self.ways[1]))
+            cells = Clusters(len(distinct), number)
+            meat -= self._meat(solution, cells, cells.homes(task.source, task.design.n_levels))
+            meat, notes = made_definite(meat, solution, "Clustering two ways")
+        return self.sandwich(
             solution,
-            self.meat(solution),
-            df=n_clusters - 1,
-            n_units=n_clusters,
-            bread=observed_information(solution),
+            meat,
+            df=min(way.count for way in self.ways) - 1,
+            bread=observed_information(solution) if self.as_statsmodels else None,
+            unequal_df=partial(self._df, solution, homes),
+            notes=notes,
         )
 
-    def meat(self, solution: Solution) -> Matrix:
-        """Sum scores within clusters, then take their products about their mean."""
-        task, n_clusters = solution.task, solution.task.n_clusters
-        source = task.source.map(partial(_scored, task.family, solution.predictor))
-        if isinstance(source, InMemory) and n_clusters > MANY_KEYS:  # each part would pay for all
-            rows, scores = zip(*source.partitions, strict=True)
-            source = InMemory([(joined(list(rows)), np.concatenate(scores, axis=-1))])
-        sums = source.reduce(partial(_sums, task.design, solution.levels.regression, n_clusters))
+    def _meat(self, solution: Solution, way: Clusters, homes: Vector) -> Matrix:
+        sums = way.scores(solution, homes)
         mean = sums.mean(axis=0)  # under a penalty the scores do not sum to zero
-        meat = sums.T @ sums - n_clusters * np.outer(mean, mean)
+        meat = sums.T @ sums - way.count * np.outer(mean, mean)
         if not self.use_correction:
             return meat
-        rows_factor = small_sample_factor(solution) * (1 - 1 / task.totals.nobs)
-        return meat * n_clusters / (n_clusters - 1) * rows_factor
+        rows_factor = small_sample_factor(solution) * (1 - 1 / solution.task.totals.nobs)
+        return meat * way.count / (way.count - 1) * rows_factor
+
+    def _df(self, solution: Solution, homes: list[Vector], directions: Matrix) -> Vector:
+        # The second degree that is lost makes up for the shrinkage of few clusters' residuals.
+        pairs = zip(self.ways, homes, strict=True)
+        return np.min([way.df(solution, home, 2, directions) for way, home in pairs], axis=0)
 
 
-def _scored(family: Family, predictor: Callable[[Rows], Array], chunk: Chunk) -> tuple[Rows, Array]:
-    rows = chunk.rows
-    needed = Rows(rows.blocks, level=rows.level, level_z=rows.level_z, cluster=rows.cluster)
-    return needed, family.score(rows, predictor(rows))
-
-
-def _sums(design: Design, regression: Array, n_clusters: int, scored: tuple[Rows, Array]) -> Matrix:
-    rows, score = scored
-    sums = sums_by_key(design, rows, score, rows.cluster, n_clusters)
-    sums -= absorbed_sums(regression, rows, score, rows.cluster, n_clusters)
-    return sums
+def _both(first: Clusters, second: Clusters, rows: Rows) -> Vector:
+    return first.key(rows).astype(np.int64) * second.count + second.key(rows)

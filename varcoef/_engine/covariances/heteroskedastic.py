@@ -1,34 +1,44 @@
 """The score's variance when rows are independent, but their variances are unknown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
     adjusted_rows,
     observed_information,
+    prior_part,
     rows_df,
-    sandwich,
     small_sample_factor,
 )
 from varcoef._engine.design.design import Design
-from varcoef._engine.design.kernels import tile_rows
-from varcoef._engine.families.family import Family
+from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.kernels import design_rows, linear_predictor, tile_rows
+from varcoef._engine.design.local import quadratic_forms
+from varcoef._engine.design.one_predictor import one_predictor_gram
+from varcoef._engine.families.family import Family, Working
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.smoothing.working_model import residual_df
+from varcoef._engine.solve.level_effects import LevelEffects
 
 LEAST_RESIDUAL_SHARE = 1e-8  # of one minus the leverage, for a row that is fitted exactly
+NOTABLE_LEVERAGE = 0.005  # rows with less leave at least 200 degrees of freedom
+LEAST_DF = 2.0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Heteroskedastic(ScoreVariance):
     """Sums squared scores, each divided by a power of one minus its row's leverage."""
+
+    n_calibrations = 1
 
     leverage_power: int = 0
     corrected: bool = False  # by n / (n - edf)
@@ -39,36 +49,101 @@ class Heteroskedastic(ScoreVariance):
                 "A row with several linear predictors has no single leverage. Use cov_type='HC1'."
             )
 
+    def row_variance(self, squared: Vector, leverage: Vector, mean_squared: float) -> Vector:
+        """Estimate each row's dispersion from its squared Pearson residual."""
+        return squared / np.maximum(1 - leverage, LEAST_RESIDUAL_SHARE) ** self.leverage_power
+
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        task = solution.task
-        adjust = partial(adjusted_rows, task.design, solution.levels.regression)
-        arguments = task.family, solution.predictor, adjust, solution.minimum.inverse
-        meat = task.source.reduce(partial(self._squares, *arguments))
-        return sandwich(
+        meat, notable = self.rows_part(solution, with_leverage=True)
+        if self.corrected:
+            meat *= small_sample_factor(solution)
+        units = np.vstack([notable, solution.levels.prior_rows.reshape(-1, len(meat))])
+        return self.sandwich(
             solution,
-            meat * small_sample_factor(solution) if self.corrected else meat,
+            meat + prior_part(solution),
             df=rows_df(solution),
-            n_units=task.totals.nobs,
-            bread=observed_information(solution),
+            bread=observed_information(solution) if self.as_statsmodels else None,
+            unequal_df=partial(_rows_df, units, solution.minimum.quadratic.information),
         )
 
-    def _squares(
+    def rows_part(self, solution: Solution, with_leverage: bool) -> tuple[Matrix, Matrix]:
+        """Return the rows' part of the meat, and the weighted rows of notable leverage."""
+        task, levels = solution.task, solution.levels
+        none = np.zeros((0, task.design.n_coef))
+        if task.design.n_predictors > 1:
+            arguments = task.design, task.family, solution.predictor
+            return task.source.reduce(partial(_outer_products, *arguments)), none
+        if not with_leverage:
+            return levels.reduced(task.gram(solution.coef, partial(_score_size, task.family))), none
+        free = ~task.penalties.pinned
+        weigh = partial(
+            self._weigh,
+            replace(task, source=None, totals=None),  # type: ignore[arg-type]
+            solution.coef,
+            levels,
+            solution.minimum.inverse * np.outer(free, free),
+            solution.pearson / residual_df(task.totals.nobs, solution.total_edf),
+        )
+        grams, notable = zip(*task.source.gather(weigh), strict=True)
+        return levels.reduced(sum(grams[1:], grams[0])), np.vstack(notable)
+
+    def _weigh(
         self,
-        family: Family,
-        predictor: Callable[[Rows], Array],
-        adjust: Callable[[Rows, Array], Matrix],
+        task: Task,
+        coef: Vector,
+        levels: LevelEffects,
         inverse: Matrix,
+        mean_squared: float,
         chunk: Chunk,
-    ) -> Matrix:
-        meat = np.zeros(inverse.shape)
-        for rows in chunk.rows.tiles(tile_rows(len(inverse))):
-            eta, root_count = predictor(rows), np.sqrt(or_one(rows.frequency))
-            score = family.score(rows, eta) / root_count
-            if self.leverage_power:
-                root = or_one(family.working(rows, eta)[0])
-                weighted = adjust(rows, np.ones(rows.n) * root / root_count)
-                leverage = np.einsum("pn,pn->n", inverse @ weighted, weighted)
-                score /= np.maximum(1 - leverage, LEAST_RESIDUAL_SHARE) ** (self.leverage_power / 2)
-            scores = adjust(rows, score)
-            meat += scores @ scores.T
-        return meat
+    ) -> tuple[Gram, Matrix]:
+        design, rows, coef = task.design, chunk.rows, task.with_center(coef)
+        root, residual, _ = task.family.working(rows, linear_predictor(design, coef, rows))
+        root, count = np.broadcast_to(or_one(root), rows.n), or_one(rows.frequency)
+        leverage = (root**2 / count * _variance_of_fit(design, levels, inverse, chunk)).clip(0, 1)
+        variance = self.row_variance(residual**2 / count, leverage, mean_squared)
+        weighed = replace(chunk, rows=rows._replace(y=root * np.sqrt(variance)))
+        gram = one_predictor_gram(design, _given_root, coef, weighed)
+        # A row that stands for f has f parts of t each, whose squares add up to (f^(1/2) t)².
+        notable = np.flatnonzero(leverage > NOTABLE_LEVERAGE)
+        if not notable.size:
+            return gram, np.zeros((0, design.n_coef))
+        weight = (root * count**-0.25)[notable]
+        return gram, adjusted_rows(design, levels.regression, rows.take(notable), weight).T
+
+
+def _given_root(rows: Rows, eta: Vector) -> Working:
+    return rows.y, 0 * eta, 0 * eta
+
+
+def _score_size(family: Family, rows: Rows, eta: Vector) -> Working:
+    score = family.score(rows, eta)
+    return score if rows.frequency is None else score / np.sqrt(rows.frequency), score, score
+
+
+def _variance_of_fit(design: Design, levels: LevelEffects, inverse: Matrix, chunk: Chunk) -> Vector:
+    if chunk.rows.level is None:
+        return quadratic_forms(design, inverse, chunk)
+    parts = []
+    for rows in chunk.rows.tiles(tile_rows(design.n_coef)):
+        dense = adjusted_rows(design, levels.regression, rows, np.ones(rows.n))
+        own = np.einsum("in,nij,jn->n", rows.level_z, levels.variance[rows.level], rows.level_z)
+        parts.append(own + np.einsum("pn,pn->n", inverse @ dense, dense))
+    return np.concatenate(parts)
+
+
+def _outer_products(
+    design: Design, family: Family, predictor: Callable[[Rows], Array], chunk: Chunk
+) -> Matrix:
+    meat = np.zeros((design.n_coef, design.n_coef))
+    for rows in chunk.rows.tiles(tile_rows(design.n_coef)):
+        score = family.score(rows, predictor(rows)) / np.sqrt(or_one(rows.frequency))
+        scores = design_rows(design, rows, score)
+        meat += scores @ scores.T
+    return meat
+
+
+def _rows_df(units: Matrix, information: Matrix, directions: Matrix) -> Vector:
+    """Satterthwaite's degrees of freedom, from each row's share in a direction's information."""
+    total = np.maximum(np.vecdot(directions.T @ information, directions.T), TINY)
+    concentration = (((units @ directions) ** 2 / total) ** 2).sum(axis=0)
+    return np.maximum(1 / np.maximum(concentration, TINY) - 1, LEAST_DF)

@@ -5,10 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix
+from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.covariances.clustered import Clustered
-from varcoef._engine.covariances.score_variance import ScoreVariance, sandwich
+from varcoef._engine.covariances.clusters import Clusters
+from varcoef._engine.covariances.score_variance import ScoreVariance, prior_part
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk, rebucket
 from varcoef._engine.solve.linear_algebra import cholesky, solve_factored
@@ -20,44 +22,64 @@ MOST_SUMS = 1e8
 TRACE_OF_CLUSTER = 1e-8  # is kept, which leaves a coefficient that is its alone where it was
 
 
-@dataclass(frozen=True)
-class Jackknife(ScoreVariance):
+@dataclass(frozen=True, eq=False)
+class Jackknife(Clustered):
     """Leaving a cluster out undoes the shrinkage of its own residuals."""
 
-    needs_clusters = True
-    in_statsmodels = False
+    keywords = ()
+
+    cov_type: str = "jackknife"
+    as_statsmodels: bool = False
+
+    def what_runs(self, task: Task) -> ScoreVariance:
+        count = self.ways[0].count
+        most = MOST_CLUSTERS if task.totals.n_rows <= LARGE_ROWS else MOST_CLUSTERS_IF_LARGE
+        if len(self.ways) == 1 and count <= most and count * task.design.n_sums < MOST_SUMS:
+            return self
+        return Clustered(as_statsmodels=False, ways=self.ways)
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        task, n_clusters = solution.task, solution.task.n_clusters
-        most = MOST_CLUSTERS if task.totals.n_rows <= LARGE_ROWS else MOST_CLUSTERS_IF_LARGE
-        counts = {"df": n_clusters - 1, "n_units": n_clusters}
-        if n_clusters > most or n_clusters * task.design.n_sums >= MOST_SUMS:
-            return sandwich(solution, Clustered().meat(solution), **counts)
-        clusters = _by_cluster(solution)
-        return sandwich(solution, _meat(solution, clusters), clusters=clusters, **counts)
+        task, (way,) = solution.task, self.ways
+        homes = way.homes(task.source, task.design.n_levels)
+        return self.sandwich(
+            solution,
+            _meat(solution, _by_cluster(solution, way)) + prior_part(solution, homes < 0),
+            df=way.count - 1,
+            in_meat=_nested_effects(task, way),
+            unequal_df=partial(way.df, solution, homes, 1),
+        )
 
 
-def _by_cluster(solution: Solution) -> Quadratic:
+def _by_cluster(solution: Solution, way: Clusters) -> Quadratic:
     """Return what each cluster adds to the working model."""
-    task, level_rho = solution.task, solution.strengths.level_rho
-    source = task.source.map(partial(_fold_by_cluster, task.n_clusters))
-    gram = replace(task, source=source).gram(solution.coef)
+    level_rho = solution.strengths.level_rho
+    gram = solution.gram_of(solution.task.source.viewed(partial(_fold_by_cluster, way)))
     model = replace(solution.model, at=solution.coef)
     if not level_rho.size:
         return model.reduced(level_rho, gram).quadratic
-    others = gram.combined(1 - np.eye(task.n_clusters))
     whole = model.reduced(level_rho, gram.total()).quadratic
-    return whole - model.reduced(level_rho, others).quadratic
+    return whole - model.reduced(level_rho, gram.combined(1 - np.eye(way.count))).quadratic
 
 
-def _fold_by_cluster(n_clusters: int, chunk: Chunk) -> Chunk:
-    return rebucket(chunk, chunk.rows.cluster, n_clusters)
+def _fold_by_cluster(way: Clusters, chunk: Chunk) -> Chunk:
+    return rebucket(chunk, way.key(chunk.rows), way.count)
 
 
 def _meat(solution: Solution, clusters: Quadratic) -> Matrix:
     hessian = clusters.information.sum(axis=0) + solution.minimum.penalty
-    rest = (hessian - (1 - TRACE_OF_CLUSTER) * own for own in clusters.information)
-    pairs = zip(rest, clusters.score, strict=True)
-    steps = np.array([solve_factored(cholesky(matrix), score) for matrix, score in pairs])
-    scores = (steps - steps.mean(axis=0)) @ hessian
+    scores = clusters.score.copy()
+    for own, score in zip(clusters.information, scores, strict=True):
+        step = solve_factored(cholesky(hessian - (1 - TRACE_OF_CLUSTER) * own), score)
+        score += own @ step  # which makes it hessian @ step
+    scores -= scores.mean(axis=0)
     return (1 - 1 / len(scores)) * scores.T @ scores
+
+
+def _nested_effects(task: Task, way: Clusters) -> Vector:
+    """Mark the effects, among the coefficients, that leave along with a cluster."""
+    nested = np.zeros(task.design.n_coef, bool)
+    for b, block in enumerate(task.design.blocks):
+        if block.basis.n_cells > 1 and not block.basis.knots:
+            homes = way.homes(task.source, block.basis.size, b)
+            nested[task.design.slices[b]] = np.tile(homes >= 0, task.design.n_channels[b])
+    return nested

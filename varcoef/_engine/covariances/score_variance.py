@@ -5,32 +5,55 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import linalg
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import design_rows
 from varcoef._engine.families.family import Family, Working
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.working_model import residual_df
 from varcoef._engine.solve.level_effects import less_level_effects
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ScoreVariance:
     """Takes the family's variance, and the independence of the rows, at their word."""
 
     keywords: ClassVar[tuple[str, ...]] = ()  # the fields that ``cov_kwds`` may set
-    needs_clusters: ClassVar[bool] = False
-    in_statsmodels: ClassVar[bool] = True  # which refers a plain GLM to the normal
+    n_calibrations: ClassVar[int] = 0  # most times that the smoothing is chosen again under it
+
+    cov_type: str = "nonrobust"
+    as_statsmodels: bool = True  # whether a plain GLM is referred to the normal
 
     def check(self, design: Design) -> None:
         """Refuse, before the fit, a model that this estimate cannot serve."""
 
+    def what_runs(self, task: Task) -> "ScoreVariance":
+        """Return the estimate that serves in its place where it is too costly."""
+        return self
+
+    def is_the_models(self, task: Task) -> bool:
+        """Whether it is just the information times the scale."""
+        return not self.n_calibrations
+
     def uncertainty(self, solution: Solution) -> Uncertainty:
         df = np.inf if solution.task.family.known_scale else rows_df(solution)
-        return Uncertainty(solution.minimum, solution.scale, solution.task.penalties.pinned, df)
+        pinned = solution.task.penalties.pinned
+        return Uncertainty(solution.minimum, solution.scale, pinned, self.cov_type, df)
+
+    def for_smoothing(self, solution: Solution) -> Uncertainty:
+        """Return an estimate that is good enough for the dispersion of whole curves."""
+        return self.uncertainty(solution)
+
+    def sandwich(self, solution: Solution, meat: Matrix, **others: Any) -> Uncertainty:
+        pinned = solution.task.penalties.pinned
+        meat = meat * np.outer(~pinned, ~pinned)
+        others = {"cov_type": self.cov_type, "meat": meat} | others
+        return Uncertainty(solution.minimum, solution.scale, pinned, **others)
 
 
 def rows_df(solution: Solution) -> float:
@@ -40,13 +63,6 @@ def rows_df(solution: Solution) -> float:
 def small_sample_factor(solution: Solution) -> float:
     nobs = solution.task.totals.nobs
     return nobs / residual_df(nobs, solution.minimum.edf.sum())
-
-
-def sandwich(solution: Solution, meat: Matrix, **others: Any) -> Uncertainty:
-    """``meat`` is in the coordinates that are left once level effects are eliminated."""
-    pinned = solution.task.penalties.pinned
-    free = np.outer(~pinned, ~pinned)
-    return Uncertainty(solution.minimum, solution.scale, pinned, meat=meat * free, **others)
 
 
 def observed_information(solution: Solution) -> Matrix:
@@ -73,3 +89,24 @@ def adjusted_rows(design: Design, regression: Array, rows: Rows, weight: Array) 
     if rows.level is None:
         return dense
     return less_level_effects(dense, regression, rows.level, rows.level_z * weight)
+
+
+def prior_part(solution: Solution, levels: Any = slice(None)) -> Matrix:
+    """Return what the effects of some levels add to the score's variance."""
+    rows = solution.levels.prior_rows[levels].reshape(-1, solution.task.design.n_coef)
+    return solution.scale * rows.T @ rows
+
+
+def made_definite(meat: Matrix, solution: Solution, what: str) -> tuple[Matrix, tuple[str, ...]]:
+    """Drop the directions of negative variance, and return a note if there were any."""
+    minimum = solution.minimum
+    root = linalg.solve_triangular(minimum.factor, np.eye(len(meat)))
+    values, vectors = np.linalg.eigh(root.T @ meat @ root)
+    if values[0] >= -1e-9 * values[-1]:  # rounding
+        return meat, ()
+    back = minimum.factor.T @ vectors
+    # As little as the model itself would allow, where zero would claim certainty.
+    stated = np.vecdot(vectors.T @ root.T @ minimum.quadratic.information, (root @ vectors).T)
+    values = np.where(values < 0, solution.scale * stated, values)
+    note = f"{what} gave negative variances in some directions; there the model's own are used."
+    return (back * values) @ back.T, (note,)

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
+from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +24,7 @@ class Design:
     predictors: range = range(1)  # the rows of eta that the blocks' own columns enter
     n_levels: int = 0  # of the grouping factor whose effects are eliminated blockwise
     n_effects: int = 0  # per level
+    timeline: Any = None  # in place of levels, the moments over which errors are correlated
 
     @property
     def n_predictors(self) -> int:
@@ -48,10 +51,15 @@ class Design:
         return first + self.n_coef - self.slices[0].stop
 
     @property
+    def level_shape(self) -> tuple[int, int]:
+        """By how many levels or moments a pass sums the rows, and with how many multipliers."""
+        return (self.n_levels, self.n_effects) if self.timeline is None else (len(self.timeline), 1)
+
+    @property
     def n_sums(self) -> int:
         """How many numbers one pass over the rows accumulates, for each fold."""
         per_cell = self.blocks[0].basis.n_cells * self.n_local**2
-        per_level = self.n_levels * self.n_effects * self.n_coef
+        per_level = prod(self.level_shape) * self.n_coef
         return 2 * per_cell + 3 * self.n_coef**2 + 4 * per_level
 
     def channel(self, block: int, channel: int) -> slice:

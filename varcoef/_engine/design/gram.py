@@ -39,11 +39,13 @@ class Gram:
         total = self.total()
         products, by_level = total.products[0], total.by_level[0]
         dense = np.r_[step[: len(products) - 1], -1]
+        own = float(dense[:-1] @ (products[:-1] @ dense - products[:-1, -1]))
+        if len(step) < len(products):  # there may be sums by moment, but they have no effects
+            return own
         effects = step[len(products) - 1 :].reshape(by_level.shape[:2])
         r = effects.shape[1]
         within = np.vecdot(by_level[..., :r], effects[:, None]) + 2 * by_level[..., r:] @ dense
-        own = dense[:-1] @ (products[:-1] @ dense - products[:-1, -1])
-        return float(own + (effects * within).sum())
+        return own + float((effects * within).sum())
 
     def total(self) -> "Gram":
         return self if len(self.deviance) == 1 else self.combined(np.ones((1, len(self.deviance))))

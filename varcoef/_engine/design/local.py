@@ -6,10 +6,11 @@ whole design, however many knots there are. The other blocks join as they are.
 
 import numpy as np
 
-from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import basis_values
+from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
 
@@ -65,3 +66,29 @@ def from_cells(design: Design, sums: Array) -> Array:
     result[:, end:, :end] = result[:, :end, end:].mT
     result[:, end:, end:] = sums[:, :, edge:, edge:].sum(axis=1)
     return result
+
+
+def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Vector:
+    """Return x'matrix x for each row x of the design, if it has one predictor."""
+    by_cell = to_cells(design, matrix)
+    result, start = np.empty(chunk.rows.n), 0
+    for rows, segments in chunk.tiles:
+        local, out = np.empty((design.n_local, rows.n)), result[start : start + rows.n]
+        fill_local(local, design, rows)
+        for _, cell, run in segments:
+            np.einsum("ln,ln->n", by_cell[cell] @ local[:, run], local[:, run], out=out[run])
+        start += rows.n
+    return result
+
+
+def to_cells(design: Design, matrix: Matrix) -> Array:
+    """Map a covariance of the coefficients to that of the local ones, (n_cells, L, L)."""
+    pieces, end = design.blocks[0].basis.pieces, design.slices[0].stop
+
+    def of_rows(array: Array) -> Array:
+        first = array[:, :end].reshape(len(array), -1, pieces.shape[2], array.shape[2])
+        local = (pieces[:, None] @ first).reshape(len(pieces), -1, array.shape[2])
+        rest = np.broadcast_to(array[:, end:], (len(pieces), len(matrix) - end, array.shape[2]))
+        return np.concatenate([local, rest], axis=1)
+
+    return of_rows(of_rows(matrix[None]).mT)

@@ -33,7 +33,7 @@ def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk
         for _, cell, run in segments:
             np.matmul(local_coef[cell], local[:-1, run], out=eta[run])
         root, local[-1], half_deviance = linearise(rows, add_outside(eta, design, coef, rows))
-        if design.n_levels:
+        if design.level_shape[0]:
             kept.append([np.ones(rows.n) if root is None else root, local[-1].copy()])
         if compact is not None and len(segments) * LONG_RUN <= rows.n:
             _add_long_runs(sums, local, root, segments, compact)
@@ -70,14 +70,15 @@ def no_levels(design: Design, chunk: Chunk) -> Array:
 
 def _level_sums(design: Design, chunk: Chunk, root: Vector, residual: Vector) -> Array:
     """Return Z'W[Z X r] within each fold and level."""
-    rows, n_keys = chunk.rows, chunk.n_folds * design.n_levels
+    n_levels, n_effects = design.level_shape
+    rows, n_keys = chunk.rows, chunk.n_folds * n_levels
     fold = np.repeat(np.arange(chunk.n_folds), np.diff(chunk.bounds[:: chunk.n_cells]))
-    key = fold * design.n_levels + rows.level
-    sums = np.empty((n_keys, design.n_effects, design.n_effects + design.n_coef + 1))
+    key = fold * n_levels + rows.level
+    sums = np.empty((n_keys, n_effects, n_effects + design.n_coef + 1))
     for i, z in enumerate(rows.level_z):
         weighted = z * root * root
         for j, other in enumerate(rows.level_z):
             sums[:, i, j] = np.bincount(key, weighted * other, n_keys)
-        sums[:, i, design.n_effects : -1] = sums_by_key(design, rows, weighted, key, n_keys)
+        sums[:, i, n_effects:-1] = sums_by_key(design, rows, weighted, key, n_keys)
         sums[:, i, -1] = np.bincount(key, z * root * residual, n_keys)
-    return sums.reshape(chunk.n_folds, design.n_levels, design.n_effects, -1)
+    return sums.reshape(chunk.n_folds, n_levels, n_effects, -1)

@@ -1,7 +1,6 @@
 """Successes among trials; the response is their share."""
 
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -10,6 +9,7 @@ from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, Working, log_ratio, tails
 from varcoef._engine.families.link import LOGIT
 from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.totals import Totals
 
 MARGIN = 1e-15  # by which a probability is kept from 0 and 1
 
@@ -62,8 +62,8 @@ class Binomial(Family):
     def kurtosis(self, mean: Array) -> Any:
         return 1 / np.maximum(self.variance(mean), LEAST_VARIANCE) - 6
 
-    def tolerant(self, has_trials: bool) -> Self:
-        return replace(self, quasi=self.quasi or has_trials)
+    def variance_is_certain(self, totals: Totals) -> bool:
+        return totals.binary and (totals.unweighted or "trials" not in totals.present)
 
 
 def _logistic(y: Vector, eta: Vector, fractional: bool) -> tuple[Vector, Vector, Vector]:

@@ -10,7 +10,7 @@ import numpy as np
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.families.link import Link
 from varcoef._engine.rows.rows import Rows, or_one
-from varcoef._engine.rows.totals import weighted_sum
+from varcoef._engine.rows.totals import Totals, weighted_sum
 
 # Per row: the root of the working weight (None for 1), the Pearson residual, half the deviance.
 Working = tuple[Any, Vector, Vector]
@@ -104,6 +104,10 @@ class Family(ABC):
     def response_sum(self, rows: Rows) -> Any:
         return weighted_sum(rows.y, rows)
 
+    def variance_is_certain(self, totals: Totals) -> bool:
+        """Whether independent responses such as these can have no variance but the family's."""
+        return False
+
     # Fitting
 
     def null_eta(self, mean: Any) -> Vector:
@@ -144,6 +148,15 @@ class Family(ABC):
         """
         raise NotImplementedError(f"The {self.name} family has one predictor.")
 
+    def information_roots(self, rows: Rows, eta: Array) -> Iterator[tuple[int, Array]]:
+        """Yield signs s and weights w of eta's shape: a row's information is the sum of s ww'."""
+        if eta.ndim == 1:
+            yield 1, np.broadcast_to(or_one(self.working(rows, eta)[0]), rows.n)
+            return
+        _, _, diagonal, coupling = self.derivatives(rows, eta)
+        yield from ((1, diagonal * one[:, None]) for one in np.eye(len(eta)))
+        yield -1, coupling
+
     def score(self, rows: Rows, eta: Array) -> Array:
         """Return the derivative of each row's log-likelihood with respect to eta, at scale 1."""
         root, residual, _ = self.working(rows, eta)
@@ -177,10 +190,6 @@ class Family(ABC):
     def kurtosis(self, mean: Array) -> Any:
         """Return the excess kurtosis, for a family that has remedies ``if_overdispersed``."""
         return 0.0
-
-    def tolerant(self, has_trials: bool) -> Self:
-        """Return the family under which overdispersion would not pass for another fault."""
-        return replace(self, estimates_parameter=False)
 
     def residuals(self, rows: Rows, eta: Array, kind: str) -> Array:
         """Return "response", "pearson", "deviance" or "working" residuals, as statsmodels'."""

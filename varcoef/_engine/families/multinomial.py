@@ -10,6 +10,7 @@ from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.link import LOGIT
 from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.totals import Totals
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,9 @@ class Multinomial(Family):
 
     def response_sum(self, rows: Rows) -> Any:
         return np.bincount(rows.y, rows.weight, self.n_classes)
+
+    def variance_is_certain(self, totals: Totals) -> bool:
+        return True
 
     def null_eta(self, mean: Any) -> Vector:
         return np.log(mean[1:] / mean[0])

@@ -1,7 +1,6 @@
 """Counts whose variance is their mean."""
 
-from dataclasses import replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, xlogy
@@ -35,9 +34,6 @@ class Poisson(Family):
 
     def kurtosis(self, mean: Array) -> Any:
         return 1 / np.maximum(mean, LEAST_VARIANCE)
-
-    def tolerant(self, has_trials: bool) -> Self:
-        return replace(self, quasi=True)
 
 
 def count_interval(mean: Vector, variance: Vector, alpha: float) -> list[Vector]:

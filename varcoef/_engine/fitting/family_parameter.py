@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.solve.newton import minimize
-from varcoef._engine.solve.taylor import Taylor
+from varcoef._engine.solve.taylor import Taylor, differenced
 
 SPACING = 2e-3  # of the finite differences
 SETTLED_DEVIANCE = 0.01
@@ -28,7 +27,7 @@ def with_family_parameter(solution: Solution) -> Solution:
     for _ in range(MAX_ALTERNATIONS):
         family, gain = _best_family(solution)
         task = replace(solution.task, family=family)
-        solution = iterate(task, solution.coef, solution.strengths)
+        solution = iterate(task, solution)
         n_iter, reason = n_iter + solution.convergence.n_iter, solution.convergence.reason
         if gain < SETTLED_DEVIANCE or not solution.convergence.converged:
             break
@@ -44,18 +43,15 @@ def _best_family(solution: Solution) -> tuple[Family, float]:
     # The penalized degrees of freedom per row bring in REML's allowance for what curves absorb.
     leverage = (solution.total_edf - task.penalties.unpenalized.sum()) / task.totals.nobs
     start, *bounds = family.search_range(solution.model.scale(solution.minimum))
-    axes, pairs = np.eye(len(start)), list(combinations(range(len(start)), 2))
-    stencil = SPACING * np.vstack([0 * start, axes, -axes, *(axes[i] + axes[j] for i, j in pairs)])
     curvatures = []
 
+    def values_at(points: Matrix) -> Vector:
+        return means.reduce(partial(_restricted_deviance, family, leverage, points))
+
     def criterion(x: Vector) -> Taylor:
-        values = means.reduce(partial(_restricted_deviance, family, leverage, x + stencil))
-        center, up, down, corners = np.split(values, 1 + len(x) * np.arange(3))
-        hessian = np.diag(up + down - 2 * center)
-        for (i, j), corner in zip(pairs, corners, strict=True):
-            hessian[i, j] = hessian[j, i] = corner - up[i] - up[j] + center[0]
-        curvatures.append(abs(hessian[0, 0]) / SPACING**2)
-        return Taylor(center[0], (up - down) / (2 * SPACING), hessian / SPACING**2)
+        found = differenced(values_at, SPACING, x)
+        curvatures.append(abs(found.hessian[0, 0]))
+        return found
 
     best, _, found = minimize(criterion, start, bounds, SETTLED_DEVIANCE)
     # Only the parameter counts: the scale starts afresh each time.

@@ -15,7 +15,7 @@ from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.choice import Choice, hold
-from varcoef._engine.smoothing.strengths import Strengths, initial_strengths
+from varcoef._engine.smoothing.strengths import initial_strengths
 from varcoef._engine.smoothing.working_model import WorkingModel
 from varcoef._engine.solve.aliases import find_aliases
 from varcoef._engine.solve.minimum import Minimum, constrained
@@ -31,9 +31,14 @@ SUFFICIENT_GAIN = 0.2  # of what a step promises; under a non-canonical link, le
 MAX_HALVINGS = 25
 
 
-def iterate(task: Task, start: Vector | None, strengths: Strengths | None = None) -> Solution:
-    """Alternate passes over the rows with choices of the penalty, until neither moves."""
-    n_coef, nobs = task.design.n_coef, task.totals.nobs
+def iterate(task: Task, start: Vector | Solution | None) -> Solution:
+    """Alternate passes over the rows with choices of the penalty, until neither moves.
+
+    From a solution, the loop goes on with its strengths; and with its last Gram, if that holds.
+    """
+    n_coef, nobs, strengths = task.design.n_coef, task.totals.nobs, None
+    if isinstance(start, Solution):
+        strengths = start.strengths
     coef, gram, comparable = _first_pass(task, start)
     task, aliases = _pin_aliases(task, gram)
     penalties, damping, separation = task.penalties, Damping(task), Separation(task)
@@ -42,7 +47,7 @@ def iterate(task: Task, start: Vector | None, strengths: Strengths | None = None
     started_near, decrement = task.family.linear or start is not None, np.inf
 
     for n_iter in range(1, task.maxiter + 1):
-        model = WorkingModel(gram, coef, penalties, nobs, task.family.known_scale, floor)
+        model = working_model(task, gram, coef, floor)
         near = started_near or decrement < NEAR_DECREMENT * nobs or n_iter > COLD_STEPS
         choice = damping.choose(model, strengths) if near else hold(model, strengths)
         strengths, minimum, levels, settled = choice
@@ -81,12 +86,24 @@ def iterate(task: Task, start: Vector | None, strengths: Strengths | None = None
     )
 
 
+def working_model(task: Task, gram: Gram, at: Vector, floor: float) -> WorkingModel:
+    timeline = task.design.timeline  # beside a process, the noise has a scale of its own
+    known_scale = task.family.known_scale and timeline is None
+    model = WorkingModel(gram, at, task.penalties, task.totals.nobs, known_scale, floor)
+    return replace(model, timeline=timeline, discrete=task.family.discrete)
+
+
 def _accurate(minimum: Minimum, n_iter: int) -> bool:
     return minimum.objective > CANCELLED * float(minimum.quadratic.rss) or n_iter == MAX_REFINEMENTS
 
 
-def _first_pass(task: Task, start: Vector | None) -> tuple[Vector, Gram, bool]:
+def _first_pass(task: Task, start: Vector | Solution | None) -> tuple[Vector, Gram, bool]:
     """Return where the first Gram was formed, the Gram, and whether its deviance is that there."""
+    if isinstance(start, Solution):
+        same = start.task.source is task.source
+        if same and start.task.family.parameter == task.family.parameter:
+            return start.model.at, start.model.gram, start.convergence.converged
+        start = start.coef
     if start is not None and (gram := task.gram(start)).finite:
         return start, gram, True
     coef, family = _null_coef(task), task.family
@@ -140,7 +157,8 @@ def _halve(
 
     dense, limit = coef[:n_coef], np.inf
     feasible = (penalties.constraints @ (dense + penalties.center)).min(initial=0) > -1e-9
-    if comparable and feasible and not dense[penalties.pinned].any():
+    # Whitened steps solve estimating equations, of which the deviance is no measure.
+    if comparable and feasible and model.timeline is None and not dense[penalties.pinned].any():
         limit = objective(model.gram, coef)
         limit += 1e-11 * abs(limit) + 1e-14 * np.abs(task.totals.response).sum()  # rounding
     due = 0.0

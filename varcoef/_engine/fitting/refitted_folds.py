@@ -39,7 +39,7 @@ def with_refitted_folds(solution: Solution) -> Solution:
         strengths = select(model, strengths, 1e-4, np.inf, False).strengths
         if np.abs(strengths.rho - before).max() < RESTING:
             break
-    final = iterate(replace(task, selector=hold), solution.coef, strengths)
+    final = iterate(replace(task, selector=hold), replace(solution, strengths=strengths))
     return replace(
         final,
         model=replace(final.model, refitted=model.refitted),

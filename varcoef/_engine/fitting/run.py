@@ -22,9 +22,13 @@ WARM_START_VARIANCE = 10.0  # of the prior on each column's contribution, on the
 WARM_START_STEPS, WARM_START_TOLERANCE = 8, 1e-2
 
 
-def run(task: Task) -> Solution:
+def run(task: Task, start: Solution | None = None) -> Solution:
     """Fit; and if terms separate the outcomes, give them a weak prior and fit again."""
-    solution, separated = _run_from(task, _warm_start(task)), np.zeros(task.design.n_coef)
+    if start is None:
+        solution, separated = _run_from(task, _warm_start(task)), np.zeros(task.design.n_coef)
+    else:
+        solution, separated = _run_from(task, start), start.separated
+        solution = replace(solution, aliases=start.aliases | solution.aliases)
     while ((separated == 0) & (solution.separated > 0)).any():
         separated = np.where(separated > 0, separated, solution.separated)
         solution = _run_from(_with_ridge(task, separated > 0, SEPARATION_SD**2), None)
@@ -36,9 +40,10 @@ def _with_ridge(task: Task, marked: Any, variance: float) -> Task:
     return replace(task, penalties=replace(task.penalties, fixed=fixed))
 
 
-def _run_from(task: Task, start: Vector | None) -> Solution:
+def _run_from(task: Task, start: Vector | Solution | None) -> Solution:
     solution = iterate(task, start)
-    if task.family.estimates_parameter and solution.convergence.converged:
+    independent = task.design.timeline is None
+    if task.family.estimates_parameter and solution.convergence.converged and independent:
         solution = with_family_parameter(solution)
     return with_refitted_folds(solution) if needs_refitted_folds(solution) else solution
 

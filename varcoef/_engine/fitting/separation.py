@@ -30,7 +30,8 @@ class Separation:
     def shares(self, step: Vector, decrement: float, minimum: Minimum, warm: bool) -> Vector:
         """Return each coefficient's share in a separation: all zero if there is none."""
         task, none = self.task, np.zeros(len(step))
-        if not task.family.separable:
+        # A fit in time starts from one to independent rows, which has dealt with any separation.
+        if not task.family.separable or task.design.timeline is not None:
             return none
         previous = np.inf if self.reach is None else self.reach.max()
         self.reach = np.abs(step) * task.largest * task.penalties.unpenalized

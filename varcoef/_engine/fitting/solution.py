@@ -1,14 +1,17 @@
 """Where the fitting loop ended."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import linear_predictor
+from varcoef._engine.design.one_predictor import Linearise
 from varcoef._engine.fitting.convergence import Convergence
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.source import Source
 from varcoef._engine.smoothing.strengths import Strengths
 from varcoef._engine.smoothing.working_model import WorkingModel, residual_df
 from varcoef._engine.solve.level_effects import LevelEffects
@@ -40,9 +43,12 @@ class Solution:
         """Pearson's estimate, unless the family fixes it."""
         if self.task.family.known_scale:
             return 1.0
+        return self.pearson / residual_df(self.model.nobs, self.total_edf)
+
+    @property
+    def pearson(self) -> float:
         least = 1e-18 * self.model.floor  # an exact fit keeps a scale that can divide
-        pearson = max(self._after_last_step(self.model.gram.pearson), least)
-        return pearson / residual_df(self.model.nobs, self.total_edf)
+        return max(self._after_last_step(self.model.gram.pearson), least)
 
     @property
     def deviance(self) -> float:
@@ -51,6 +57,10 @@ class Solution:
     def _after_last_step(self, before: float) -> float:
         """The last step is too short to need a pass of its own: the Gram predicts its effect."""
         return max(float(before + self.model.gram.change(self.coef - self.model.at)), 0.0)
+
+    def gram_of(self, source: Source, linearise: Linearise | None = None) -> Gram:
+        """Make a pass at the solution over these rows, which are its own in another form."""
+        return replace(self.task, source=source).gram(self.coef, linearise)
 
     @property
     def predictor(self) -> Callable[[Rows], Array]:

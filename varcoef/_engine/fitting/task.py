@@ -40,7 +40,7 @@ class Task:
     curves: tuple[tuple[slice, Matrix], ...]  # varying parts to watch, and their mean products
     maxiter: int
     tol: float  # on the mean weighted square change of eta
-    n_clusters: int = 0
+
     selector: Selector = select
 
     def with_center(self, coef: Vector) -> Vector:

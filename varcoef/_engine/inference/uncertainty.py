@@ -1,99 +1,110 @@
-"""The covariance of the coefficients, and the variance of one curve's score given the rest."""
+"""The score's real variance, and all that follows from it for the coefficients."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score_at
 from varcoef._engine.smoothing.mixture import mixture
 from varcoef._engine.smoothing.prior import Prior
 from varcoef._engine.solve.linear_algebra import invert, positive_part
 from varcoef._engine.solve.minimum import Minimum
-from varcoef._engine.solve.quadratic import Quadratic
+
+N_LEADING = 5  # directions of a curve, over which its dispersion is averaged
+LEAST_DISPERSION = 1e-3  # share of that of all rows; less means that a curve's rows fit exactly
+NO_INFORMATION_SHARE = 1e-10  # left to a direction that other terms explain, or no row informs
 
 
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
+    """Everything is in the coordinates that are left once level effects are eliminated."""
+
     minimum: Minimum
-    scale: float
+    scale: float  # of the model, in whose units the priors of random effects are
     pinned: Vector
-    df: float = np.inf  # with which the variance of the estimates is known
+    cov_type: str = "nonrobust"  # the estimate that ran
+    df: float = np.inf  # with which the variance is known, if every unit has an equal part in it
     meat: Matrix | None = None  # the score's variance; None trusts the model
-    n_units: float = np.inf  # independent pieces from which that is estimated
     bread: Matrix | None = None  # the information that goes with it
-    clusters: Quadratic | None = None  # each one's share of the working model
-    slack: Matrix | None = None  # the part of the priors' variance that is not believed
+    in_meat: Any = False  # marks coefficients whose prior variance the meat already holds
+    unequal_df: Callable[[Matrix], Vector] | None = None  # for directions of the score
+    notes: tuple[str, ...] = ()
 
-    def score_variance(self, data: EfficientScore, index: Vector, departure: Vector) -> Matrix:
-        """Return a score's variance under a null from which the fit has this departure."""
-        variance, meat, A = self.scale * data.information, self.meat, data.regression
-        if self.clusters is not None:
-            # Residuals of the fit itself are smallest just when it has chased noise.
-            scores = self.clusters.score_at(self.minimum.coef - A @ departure)
-            meat = len(scores) * np.atleast_2d(np.cov(scores.T))
-        if meat is not None:
-            variance = self._sandwiched(data, meat)
-        if self.slack is None:
-            return variance
-        others = A.copy()
-        others[index] = 0
-        return variance - self.scale * others.T @ self.slack @ others
+    def df_along(self, directions: Matrix) -> Vector:
+        """Return the degrees of freedom of the variance of directions' @ score; NaN if too few."""
+        if self.unequal_df is None:
+            return np.full(directions.shape[1], float(self.df))
+        return np.minimum(self.unequal_df(directions), self.df)
 
-    def _sandwiched(self, data: EfficientScore, meat: Matrix) -> Matrix:
-        """Replace the rows' share of the score's variance, and keep the other curves' priors'."""
-        excess = meat - self.scale * self.minimum.quadratic.information
-        return self.scale * data.information + data.regression.T @ excess @ data.regression
+    def dispersion(self, curves: Iterable[tuple[slice, Vector]]) -> Vector:
+        """Return the scale at which rows that obey the model would make each curve as noisy.
 
-    def effective_scale(self, index: slice | Vector) -> float:
-        """Return the scale at which independent rows would make a curve as noisy as it is."""
-        if self.meat is None:
-            return self.scale
-        information = self.minimum.quadratic.information
-        rows = self.minimum.inverse[index]
-        weighted = information[index][:, index] @ rows
-        expected = np.vdot(rows @ information, weighted)
-        found = np.vdot(rows @ self.meat, weighted)
-        return float(found / expected) if min(found, expected) > 0 else self.scale
-
-    def _at_unit_scale(self, data: EfficientScore, index: slice | Vector) -> EfficientScore:
-        """Return what independent rows of scale 1 would have to say to be as informative."""
-        scale = max(self.effective_scale(index), 1e-250)
-        information, score = data.information / scale, data.score / scale
-        if self.meat is not None:
-            # The variance differs by direction, but few clusters cannot show how.
-            trust = self.n_units / (self.n_units + 2 * len(score))
-            variance = (
-                trust * self._sandwiched(data, self.meat) + (1 - trust) * scale * data.information
-            )
-            variance += np.eye(len(score)) * (1e-10 * scale * data.typical)
-            weighted = data.information @ invert(variance)
-            information, score = weighted @ data.information, weighted @ data.score
-        return data._replace(information=information, score=score, typical=data.typical / scale)
-
-    def covariance(self, penalized: list[slice], chosen: list[Prior], edf_power: float) -> Matrix:
-        """Add up sampling variance, expected smoothing bias, and doubt about the smoothing.
-
-        ``chosen`` are those of the ``penalized`` curves whose strength came from the data.
+        A curve is its varying coefficients and their roughness. Other coefficients get NaN.
         """
+        result, information = np.full(len(self.pinned), np.nan), self.minimum.quadratic.information
+        for where, roughness in curves:
+            result[where] = self.scale
+            if self.meat is None:
+                continue
+            data = efficient_score_at(self.minimum, where)
+            leading = likely_directions(data, np.diag(roughness**-0.5))[:, :N_LEADING]
+            if leading.size:
+                along = data.regression @ leading
+                ratio = np.vdot(along, self.meat @ along) / np.vdot(along, information @ along)
+                result[where] = max(ratio, self._least_dispersion)
+        return result
+
+    @cached_property
+    def _least_dispersion(self) -> float:
+        assert self.meat is not None
+        information = self.minimum.quadratic.information.diagonal()
+        ratios = self.meat.diagonal()[information > 0] / information[information > 0]
+        return max(LEAST_DISPERSION * ratios.mean(), 1e-18 * self.scale, TINY**0.5)
+
+    def bias(self, dispersion: Vector, penalty: Matrix) -> Matrix:
+        """Return what coefficients drawn from their priors add to the score's variance."""
+        root = np.sqrt(np.where(np.isnan(dispersion), self.scale, dispersion))
+        root[self.in_meat] = 0
+        return penalty * np.outer(root, root)
+
+    def conditional(self, dispersion: Vector) -> Matrix:
+        """Return sampling variance plus expected smoothing bias, given the penalty."""
         minimum = self.minimum
-        inverse = minimum.inverse
         if self.meat is None:
-            covariance = self.scale * inverse
-        else:
-            root_scale = np.full(len(inverse), np.sqrt(self.scale))
-            for curve in penalized:
-                root_scale[curve] = np.sqrt(self.effective_scale(curve))
-            bias = minimum.penalty * np.outer(root_scale, root_scale)
-            bread = inverse if self.bread is None else invert(self.bread + minimum.penalty)
-            covariance = bread @ (self.meat + bias) @ bread
-        before = covariance.copy()
-        for prior in chosen:
-            index = prior.where
-            data = efficient_score_at(minimum, index)
-            posterior = mixture(self._at_unit_scale(data, index), 1, prior, edf_power)
-            extra = positive_part(posterior.within() - before[index][:, index])
-            extra += posterior.spread(minimum.coef[index])
+            return self.scale * minimum.inverse
+        bread = minimum.inverse if self.bread is None else invert(self.bread + minimum.penalty)
+        return bread @ (self.meat + self.bias(dispersion, minimum.penalty)) @ bread
+
+    def unconditional(
+        self, dispersion: Vector, priors: list[Prior], edf_power: float, recenter: bool = False
+    ) -> tuple[Matrix, Vector]:
+        """Add the doubt about the smoothing of curves with these ``priors``.
+
+        Return the covariance about the estimate plus a shift, which is zero unless ``recenter``.
+        """
+        conditional = self.conditional(dispersion)
+        covariance, shift = conditional.copy(), np.zeros(len(conditional))
+        for prior in priors:
+            index, scale = prior.where, dispersion[prior.where][0]
+            data, estimate = efficient_score_at(self.minimum, index), self.minimum.coef[index]
+            posterior = mixture(data, scale, prior, edf_power)
+            center = posterior.mean if recenter else estimate
+            extra = positive_part(scale * posterior.within() - conditional[index][:, index])
+            extra += posterior.spread(center)
             covariance += data.regression @ extra @ data.regression.T
+            shift += data.regression @ (center - estimate)
         free = ~self.pinned
-        return (covariance + covariance.T) / 2 * np.outer(free, free)
+        return (covariance + covariance.T) / 2 * np.outer(free, free), shift * free
+
+
+def likely_directions(data: EfficientScore, prior_root: Matrix) -> Matrix:
+    """Return directions of unit information, from that in which a smooth signal shows best."""
+    _, vectors = np.linalg.eigh(prior_root.T @ data.information @ prior_root)
+    directions = prior_root @ vectors[:, ::-1]
+    information = np.vecdot(directions.T @ data.information, directions.T)
+    kept = information > NO_INFORMATION_SHARE * data.typical * (directions**2).sum(axis=0)
+    return directions[:, kept] / np.sqrt(information[kept])

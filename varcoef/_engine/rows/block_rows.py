@@ -10,3 +10,4 @@ class BlockRows(NamedTuple):
     shared: Array | None = None  # (n_shared, n_predictors, n)
     cell: Any = None  # None for constants
     t: Any = None  # (n_directions, n); None unless the basis is a spline
+    beyond: Any = None  # like t: how far outside [0, 1] rows to predict lie, if any does

@@ -1,7 +1,8 @@
 """One partition's rows, sorted so that a pass over them is fast."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.source import Source
 
 Segment = tuple[int, int, slice]  # a fold, a cell, and their rows within a tile
 
@@ -81,3 +83,21 @@ def stable_order(keys: Vector, n_keys: int) -> tuple[Vector, Vector]:
     bounds = packed.searchsorted(np.arange(n_keys + 1, dtype=kind) << bits)
     packed &= (1 << bits) - 1
     return packed, bounds
+
+
+def in_original_order(chunk: Chunk) -> Rows:
+    return chunk.rows.apply(chunk.unsorted)
+
+
+def numbered(source: Source, key: Callable[[Rows], Vector]) -> tuple[Vector, Callable[..., Vector]]:
+    """Return the distinct keys of all rows, in order, and a function from rows to their number."""
+    distinct = np.unique(np.concatenate(source.gather(partial(_distinct, key))))
+    return distinct, partial(_number, key, distinct)
+
+
+def _distinct(key: Callable[[Rows], Vector], chunk: Chunk) -> Vector:
+    return np.unique(key(chunk.rows))
+
+
+def _number(key: Callable[[Rows], Vector], distinct: Vector, rows: Rows) -> Vector:
+    return distinct.searchsorted(key(rows))

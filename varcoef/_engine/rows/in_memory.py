@@ -17,9 +17,10 @@ class InMemory:
     """Sums run in a fixed order, so the number of threads never changes a result."""
 
     partitions: list[Any]
+    view: Callable[[Any], Any] | None = None  # through which each visit sees a partition
 
     def _each(self, function: Callable[..., Any], *others: Sequence[Any]) -> Iterator[Any]:
-        workers = WORKERS.get()
+        workers, function = WORKERS.get(), self._through_view(function)
         if workers is None or len(self.partitions) == 1:
             return map(function, self.partitions, *others)
         return workers.map(function, self.partitions, *others)
@@ -27,8 +28,15 @@ class InMemory:
     def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> "InMemory":
         return InMemory(list(self._each(function, *per_partition)))
 
+    def _through_view(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        view = self.view
+        return function if view is None else lambda part, *others: function(view(part), *others)
+
+    def viewed(self, function: Callable[[Any], Any]) -> "InMemory":
+        return InMemory(self.partitions, self._through_view(function))
+
     def select(self, keep: Sequence[bool]) -> "InMemory":
-        return InMemory(list(compress(self.partitions, keep)))
+        return InMemory(list(compress(self.partitions, keep)), self.view)
 
     def gather(self, function: Callable[[Any], Any]) -> list[Any]:
         results = list(self._each(function))
@@ -36,7 +44,7 @@ class InMemory:
         return results
 
     def stream(self, function: Callable[[Any], Any]) -> Iterator[Any]:
-        return map(function, self.partitions)
+        return map(self._through_view(function), self.partitions)
 
     def reduce(self, function: Callable[[Any], Any]) -> Any:
         results = self._each(function)

@@ -13,12 +13,16 @@ class Rows(NamedTuple):
     blocks: tuple[BlockRows, ...]
     y: Any = None  # absent at prediction
     offset: Vector | None = None
-    weight: Vector | None = None  # frequency x variance weight x trials
+    weight: Vector | None = None  # frequency x variance weight x sampling weight x trials
     frequency: Vector | None = None
     trials: Vector | None = None
     level: Any = None  # codes of the grouping factor whose effects are eliminated
     level_z: Any = None  # (n_effects, n)
+    sampling: Vector | None = None  # weights, which average 1
     cluster: Any = None  # codes
+    second_cluster: Any = None
+    stratum: Any = None
+    time: Any = None  # in its own units
 
     @property
     def n(self) -> int:

@@ -10,6 +10,9 @@ class Source(Protocol):
     def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> "Source":
         """Transform each partition, with its element of each further sequence."""
 
+    def viewed(self, function: Callable[[Any], Any]) -> "Source":
+        """Transform each partition anew on each visit, where the results are too large to keep."""
+
     def select(self, keep: Sequence[bool]) -> "Source":
         """Leave out some partitions."""
 

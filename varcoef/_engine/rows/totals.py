@@ -7,7 +7,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.rows.moments import Moments, moments
-from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.rows import Rows, or_one
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,8 @@ class Totals:
     n_rows: int
     weight: float
     response: Any  # weighted sum; for classes, the weight of each
+    binary: bool  # whether every response is 0 or 1
+    unweighted: bool  # whether there are no weights but frequencies
     offset: float  # weighted sum
     present: frozenset[str]  # the fields that the rows have
     samples: list[Rows]  # to start the fit from
@@ -28,6 +30,8 @@ class Totals:
             n_rows=self.n_rows + other.n_rows,
             weight=self.weight + other.weight,
             response=self.response + other.response,
+            binary=self.binary and other.binary,
+            unweighted=self.unweighted and other.unweighted,
             offset=self.offset + other.offset,
             present=self.present | other.present,
             samples=self.samples + other.samples,
@@ -47,16 +51,23 @@ def totals(rows: Rows, response: Any, stride: int) -> Totals:
     """Summarise rows, and keep every ``stride``-th if that is more than 1."""
     none = np.empty((0, rows.n))
     spreads = (none if block.shared is None else block.shared.std(axis=1) for block in rows.blocks)
+    count = rows.frequency if rows.sampling is None else rows.sampling
     return Totals(
-        columns=[moments(block.z, rows.frequency) for block in rows.blocks],
-        shared=[moments(spread, rows.frequency) for spread in spreads],
+        columns=[moments(block.z, count) for block in rows.blocks],
+        shared=[moments(spread, count) for spread in spreads],
         n_rows=rows.n,
         weight=rows.n if rows.weight is None else float(rows.weight.sum()),
         response=response,
+        binary=_binary(rows.y[:100]) and _binary(rows.y),  # the first few usually settle it
+        unweighted=rows.weight is None or bool((rows.weight == or_one(rows.frequency)).all()),
         offset=0.0 if rows.offset is None else weighted_sum(rows.offset, rows),
         present=frozenset(name for name, values in rows._asdict().items() if values is not None),
         samples=[rows.take(np.arange(stride // 2, rows.n, stride))] if stride > 1 else [],
     )
+
+
+def _binary(y: Vector) -> bool:
+    return np.count_nonzero(y == 0) + np.count_nonzero(y == 1) == len(y)
 
 
 def weighted_sum(values: Vector, rows: Rows) -> float:

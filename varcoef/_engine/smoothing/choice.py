@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from varcoef._engine.arrays import Vector
+from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.smoothing.criterion import Criterion
 from varcoef._engine.smoothing.mixture import sweep
+from varcoef._engine.smoothing.process_choice import choose_process
 from varcoef._engine.smoothing.strengths import Strengths
 from varcoef._engine.smoothing.working_model import WorkingModel
 from varcoef._engine.solve.level_effects import LevelEffects
@@ -42,7 +43,11 @@ def select(
     """
     choice = hold(model, strengths)
     # Each kind of strength moves the best of the others, and each averaged curve the next.
-    interacting = model.penalties.averaged or (strengths.rho.size and strengths.level_rho.size)
+    interacting = (
+        model.penalties.averaged or len(model.batches) + bool(strengths.level_rho.size) > 1
+    )
+    if model.timeline is not None:  # whose point is found no more closely than this
+        interacting, tol = True, max(tol, SETTLED)
     if not interacting:
         return _update(model, choice, tol, scan)
     scale = model.scale(choice.minimum)
@@ -61,32 +66,43 @@ def select(
 def _update(model: WorkingModel, choice: Choice, tol: float, scan: bool) -> Choice:
     """Update the variances of the level effects, the components, and the averaged curves."""
     strengths, minimum, levels, _ = choice
-    penalties, levels_found, found = model.penalties, True, True
+    found = True
     if strengths.level_rho.size:
-        level_rho, levels_found = _choose_level_rho(model, strengths, levels, tol)
-        strengths, levels = replace(strengths, level_rho=level_rho), model.reduced(level_rho)
+        if model.timeline is None:
+            level_rho, found = _choose_level_rho(model, strengths, levels, tol)
+        else:
+            level_rho = choose_process(model, minimum, strengths.level_rho)
+        choice = hold(model, replace(strengths, level_rho=level_rho))
+    choice = with_best_penalties(model, choice, tol, scan)
+    return choice._replace(settled=choice.settled and found)
+
+
+def with_best_penalties(model: WorkingModel, choice: Choice, tol: float, scan: bool) -> Choice:
+    strengths, minimum, levels, _ = choice
+    penalties, found = model.penalties, True
+    for batch, dispersion in model.batches:
+        criterion = model.batch_criterion(strengths, levels.quadratic, batch, dispersion)
+        rho, bounds = strengths.rho.copy(), strengths.bounds[:, batch]
+        rho[batch], reached = _choose_rho(criterion, rho[batch], bounds, tol, scan)
+        strengths, found = replace(strengths, rho=rho), found and reached
     if strengths.rho.size:
-        criterion = model.criterion(strengths, levels.quadratic, penalties.method)
-        rho, found = _choose_rho(criterion, strengths, tol, scan)
-        strengths = replace(strengths, rho=rho)
-    if strengths.rho.size or strengths.level_rho.size:
         minimum = solve(levels.quadratic[0], model.penalty(strengths))
     if priors := list(penalties.averaged.values()):
-        penalty = sweep(minimum, priors, model.scale(minimum), penalties.fixed)
+        penalty = sweep(minimum, priors, model.scales(minimum), penalties.fixed)
         base = strengths.base.copy()
         for prior in priors:
             base[prior.where, prior.where] = penalty[prior.where, prior.where]
         strengths, minimum = replace(strengths, base=base), solve(minimum.quadratic, penalty)
-    return Choice(strengths, minimum, levels, found and levels_found)
+    return Choice(strengths, minimum, levels, found)
 
 
 def _choose_rho(
-    criterion: Criterion, strengths: Strengths, tol: float, scan: bool
+    criterion: Criterion, rho: Vector, bounds: Matrix, tol: float, scan: bool
 ) -> tuple[Vector, bool]:
     """Descend, then look along each axis for a lower valley, since criteria have several."""
-    lower, upper = strengths.bounds
+    lower, upper = bounds
     grids = lower[:, None] + (upper - lower)[:, None] * SCAN
-    rho, value, found = minimize(criterion, strengths.rho, strengths.bounds, tol)
+    rho, value, found = minimize(criterion, rho, bounds, tol)
     for _ in range(len(rho) + 1 if scan else 0):
         values = np.nan_to_num(criterion.scan(rho, dict(enumerate(grids))), nan=np.inf)
         best = values.argmin(axis=1)
@@ -96,7 +112,7 @@ def _choose_rho(
         i = gain.argmax()
         start = rho.copy()
         start[i] = grids[i, best[i]]
-        candidate, lowest, reached = minimize(criterion, start, strengths.bounds, tol)
+        candidate, lowest, reached = minimize(criterion, start, bounds, tol)
         if lowest > value - SETTLED / 10:
             break
         rho, value, found = candidate, lowest, reached

@@ -28,6 +28,7 @@ class Criterion:
     n_unpenalized: int
     known_scale: bool
     floor: float  # added to sums of squares, below which they are rounding error
+    scale: float = 1.0  # if it is known
 
     def _solve(self, rho: Vector) -> tuple[Matrix, list[Minimum]]:
         weighted = np.exp(rho)[:, None] * self.components
@@ -56,7 +57,7 @@ class Criterion:
 
     def _profiled(self, loss: Taylor, dof: float) -> Taylor:
         if self.known_scale:
-            return loss
+            return Taylor._make(part / self.scale for part in loss)
         return loss._replace(value=max(loss.value, 0) + self.floor).log(dof)
 
     def scan(self, rho: Vector, grids: dict[int, Vector]) -> Matrix:
@@ -81,7 +82,9 @@ class Criterion:
             curvature = directions.T @ test.information @ directions
             loss += test(fit.coef) + pull @ (2 * test.score_at(fit.coef) @ directions)
             loss += np.vecdot(pull @ curvature, pull)
-        if not self.known_scale:
+        if self.known_scale:
+            loss /= self.scale
+        else:
             dof = self.nobs - self.n_unpenalized if self.method == "reml" else self.nobs
             loss = dof * np.log(np.maximum(loss, 0) + self.floor)
         if self.method == "cv":

@@ -68,7 +68,7 @@ class GroupLasso:
             start[prior.where] += first * prior.roughness / prior.roughness[0] + NO_INFORMATION
         minimum = solve(whole, np.diag(start) if self.pilot is None else self.pilot)
         for _ in range(2 if self.pilot is None else 1):
-            minimum = solve(whole, sweep(minimum, priors, model.scale(minimum), outside))
+            minimum = solve(whole, sweep(minimum, priors, model.scales(minimum), outside))
         self.pilot = minimum.penalty
         return minimum
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -22,6 +23,7 @@ class Penalties:
     averaged: dict[str, Prior] = field(default_factory=dict)  # by name, in the order of updates
     given: dict[str, float] = field(default_factory=dict)  # the strengths in ``fixed``, by name
     chosen: list[list[str]] = field(default_factory=list)  # the names that each component serves
+    dispersion: Any = None  # of each curve's score, at its coefficients; NaN at the others
     method: str = "reml"
     train: Matrix = field(default_factory=lambda: np.ones((1, 1)))  # folds in each training set
     test: Matrix = field(default_factory=lambda: np.ones((1, 1)))

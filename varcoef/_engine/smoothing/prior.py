@@ -11,13 +11,18 @@ from varcoef._engine.solve.linear_algebra import symmetric_root
 
 # The weight, kernel and length of processes on [0, 1], and where their axis is stretched.
 SHAPES = (
-    (0.14, "smooth", 3.0, None),
-    (0.12, "smooth", 0.5, None),
-    (0.12, "smooth", 0.25, None),
-    (0.10, "smooth", 0.11, None),
-    (0.10, "spline", 0.6, None),
-    *((0.42 / 9, "spline", 0.5, center) for center in np.linspace(0, 1, 9)),
+    (2.0, "smooth", 3.0, None),
+    (2.0, "smooth", 0.5, None),
+    (1.0, "smooth", 0.25, None),
+    (1.0, "smooth", 0.11, None),
+    (2.0, "spline", 1.5, None),
+    *((0.04, "spline", 0.5, center) for center in np.arange(1, 8) / 8),
 )
+# A basis also has each of these smooth shapes that spans so many of its knot intervals.
+SHORT_LENGTHS, SHORT_WEIGHT, LEAST_INTERVALS = (0.05, 0.024, 0.012), 0.04, 1.8
+# In few rows a local feature is as likely a few outliers, so the shapes of small weight need
+# this much more log evidence, over the number of rows.
+FEW_ROWS = 1500.0
 STRETCH_WIDTH, STRETCH_SHARE = 0.075, 0.95
 LEAST_EIGENVALUE = 1e-12  # keeps the smoothest shapes of full rank, far above rounding error
 
@@ -40,24 +45,30 @@ def single_prior(where: slice | Vector, roughness: Vector, max_variance: float) 
     return Prior(where, roughness, roots, np.zeros(1), max_variance)
 
 
-def every_shape(where: slice, roughness: Vector, max_variance: float, basis: Basis) -> Prior:
+def every_shape(
+    where: slice, roughness: Vector, max_variance: float, basis: Basis, nobs: float
+) -> Prior:
     """Project each of ``SHAPES`` onto the non-constant functions of a spline basis."""
-    roots = _projected(basis.uncentered or basis)
-    return Prior(where, roughness, roots, np.log([shape[0] for shape in SHAPES]), max_variance)
+    roots, weight = _projected(basis.uncentered or basis)
+    log_weight = np.log(weight) - (weight < 1) * FEW_ROWS / nobs
+    return Prior(where, roughness, roots, log_weight, max_variance)
 
 
 @lru_cache(maxsize=32)
-def _projected(basis: Basis) -> Array:
+def _projected(basis: Basis) -> tuple[Array, Vector]:
+    short = (length for length in SHORT_LENGTHS if length * basis.n_cells > LEAST_INTERVALS)
+    shapes = (*SHAPES, *((SHORT_WEIGHT, "smooth", length, None) for length in short))
     knots = basis.knots[0]
     edges = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
     x, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
     values = basis.at([x])
     values[:, 1:] -= width @ values[:, 1:]
     projection = np.linalg.solve(values.T @ (width[:, None] * values), values.T * width)[1:]
-    kernels = (_kernel(*shape[1:], x, width, basis.cyclic) for shape in SHAPES)
+    kernels = (_kernel(*shape[1:], x, width, basis.cyclic) for shape in shapes)
     covariance = np.array([projection @ kernel @ projection.T for kernel in kernels])
     covariance /= np.trace(covariance, axis1=1, axis2=2)[:, None, None]
-    return symmetric_root(covariance + LEAST_EIGENVALUE * np.eye(basis.size - 1))
+    roots = symmetric_root(covariance + LEAST_EIGENVALUE * np.eye(basis.size - 1))
+    return roots, np.array([shape[0] for shape in shapes])
 
 
 def _kernel(

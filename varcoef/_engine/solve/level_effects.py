@@ -27,6 +27,7 @@ class LevelEffects:
     variance: Array  # of each level's effects given the rest, (n_levels, r, r)
     regression: Array  # how they fall as the rest rise, (n_levels, r, n_coef)
     at_origin: Matrix  # (n_levels, r)
+    factor: float = 1.0  # by which the quadratic has been multiplied
 
     def given(self, coef: Vector) -> Matrix:
         """Return the best effects at these other coefficients."""
@@ -54,6 +55,19 @@ class LevelEffects:
         """Return the degrees of freedom that each kind of effect adds."""
         trace = np.einsum("gii->i", self.marginal_variance(minimum))
         return len(self.variance) - self.precision * trace
+
+    @property
+    def prior_rows(self) -> Array:
+        """The effects' prior as further rows of the reduced design, (n_levels, r, n_coef)."""
+        return self.regression * np.sqrt(self.precision)[:, None]
+
+    def reduced(self, gram: Gram) -> Matrix:
+        """Return another pass's X'WX, with what the effects absorb taken from each row."""
+        r, shape = self.regression.shape[1], (-1, self.regression.shape[2])
+        regression, by_level = self.regression.reshape(shape), gram.by_level[0]
+        half = by_level[..., r:-1] - 0.5 * by_level[..., :r] @ self.regression
+        absorbed = regression.T @ half.reshape(shape)
+        return gram.information - absorbed - absorbed.T
 
     def reml_parts(self, minimum: Minimum) -> tuple[Taylor, Taylor]:
         """Return the penalized sum of squares and the log determinants, in the log precisions."""

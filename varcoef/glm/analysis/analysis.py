@@ -3,12 +3,18 @@
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from varcoef._engine.inference.goodness import Goodness, goodness
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef.glm.analysis.findings import find_advice, find_warnings
-from varcoef.glm.analysis.hypotheses import Tests, make_tests
+from varcoef._engine.time.process_path import marginal_llf
+from varcoef.glm.analysis.findings import concurvity, no_variation
+from varcoef.glm.analysis.hypotheses import Tests
 from varcoef.glm.analysis.intervals import make_covariance
+from varcoef.glm.analysis.small_bases import small_bases
+from varcoef.glm.analysis.testing import make_tests
 from varcoef.glm.analysis.tracing import make_traces
+from varcoef.glm.analysis.variance_findings import of_prediction_intervals, of_variance
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
@@ -31,7 +37,7 @@ class Analysis:
     @cached_property
     @threads()
     def uncertainty(self) -> Uncertainty:
-        return self.fit.options.score_variance.uncertainty(self.fit.solution)
+        return self.fit.variance.uncertainty(self.fit.solution)
 
     @cached_property
     @threads()
@@ -40,9 +46,14 @@ class Analysis:
 
     @cached_property
     @threads()
+    def _tested(self) -> tuple[Tests, list[Finding], list[Finding]]:
+        return make_tests(self.fit)
+
+    @cached_property
     def tests(self) -> Tests:
-        selected = self.estimate.structure is not None
-        return make_tests(self.fit, self.uncertainty, () if selected else self.fit.layout.curves)
+        if self.estimate.structure is not None:  # selection makes them invalid
+            return {"p_zero": {}, "p_constant": {}, "p_equal": {}}
+        return self._tested[0]
 
     @cached_property
     @threads()
@@ -52,16 +63,30 @@ class Analysis:
     @cached_property
     @threads()
     def goodness(self) -> Goodness:
-        return goodness(self.fit.solution)
+        found, process = goodness(self.fit.solution), self.estimate.process
+        if self.fit.training.sample.roles.sampling_weights is not None:
+            return found._replace(llf=np.nan)  # the weighted sum is no likelihood
+        if process is None or np.isnan(found.llf):
+            return found
+        return found._replace(llf=marginal_llf(process, self.fit.solution))
 
     @cached_property
     @threads()
     def warnings(self) -> list[Finding]:
         """The findings that alter the reading of the summary."""
-        return find_warnings(self.fit, self.goodness)
+        return [
+            *of_variance(self.fit, self.goodness, self.uncertainty, self.covariance),
+            *self._tested[1],
+            *concurvity(self.fit),
+        ]
 
     @cached_property
     @threads()
     def advice(self) -> list[Finding]:
         """The other findings."""
-        return find_advice(self.fit)
+        return [
+            *small_bases(self.fit),
+            *no_variation(self.fit),
+            *self._tested[2],
+            *of_prediction_intervals(self.fit, self.goodness),
+        ]

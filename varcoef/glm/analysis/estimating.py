@@ -3,6 +3,7 @@
 import numpy as np
 
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.time.process_path import ProcessPath, estimate_path
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.fitting.tasks import is_choosing
@@ -19,11 +20,12 @@ def make_estimate(
     aliased = [at for at in solution.aliases if fit.penalties.pinned[at]]
     absorbed = [at for at in aliased if at not in in_curves and in_curves & {*solution.aliases[at]}]
     method = "fixed" if fit.penalties.given else "none"
-    notes = _decisions(fit)
+    process = fit.whitened and estimate_path(fit.whitened, solution)
+    notes = _decisions(fit) + (_of_process(fit, process) if process else [])
     if structure is not None:
         notes.append(
             "The group lasso chose the terms. P-values are left out, since selection makes them "
-            "invalid; intervals and bands take the selection as given."
+            "invalid; the intervals of the terms that were kept take the selection as given."
         )
     return Estimate(
         formula=training.formula.text,
@@ -44,9 +46,10 @@ def make_estimate(
         n_clusters=training.n_clusters,
         method=fit.options.method if is_choosing(layout, fit.penalties) else method,
         penalty=fit.options.penalty,
-        cov_type=fit.options.cov_type,
+        cov_type=fit.variance.cov_type,
         convergence=solution.convergence,
         notes=[*notes, *_overlaps(fit, absorbed), *(text for _, text in troubles(fit))],
+        process=process,
         structure=structure,
         path=path,
     )
@@ -60,7 +63,8 @@ def _decisions(fit: Fit) -> list[str]:
             notes.append(f"Coefficients marked with a class compare it with {first!r}.")
         else:
             notes.append(f"Success is {training.response.name} = {second!r}.")
-    dropped = {"missing values": training.n_missing, "no weight": training.n_weightless}
+    unweighted = "no weight" if training.sample.roles.subset is None else "no place in the subset"
+    dropped = {"missing values": training.n_missing, unweighted: training.n_weightless}
     for reason, count in dropped.items():
         if count:
             notes.append(f"{count} {'row' if count == 1 else 'rows'} with {reason} dropped.")
@@ -77,6 +81,22 @@ def _decisions(fit: Fit) -> list[str]:
         notes.append(
             f"Curves of one multiplier, such as {' and '.join(overlapping[0])}, overlap in their "
             "mean: each is the whole coefficient, with the others averaged over the data."
+        )
+    return notes
+
+
+def _of_process(fit: Fit, process: ProcessPath) -> list[str]:
+    assert fit.training.clock is not None
+    name, found = fit.training.clock[1].name, fit.training.sample.roles.time is None
+    notes = [
+        f"Errors are correlated along {name}, by {process.autocorrelation:.2f} between neighbours. "
+        "Smoothing, tests and bands allow for that, and predict() adds the estimated process."
+        + (" If the rows are independent, give time=None." if found else "")
+    ]
+    if fit.whitened is not fit.solution:
+        notes.append(
+            "Errors also correlate with the predictors at other times, which would bias an "
+            "estimate on whitened rows. The coefficients are those of the rows as they are."
         )
     return notes
 

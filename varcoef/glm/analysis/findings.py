@@ -6,49 +6,16 @@ from itertools import groupby
 import numpy as np
 
 from varcoef._engine.arrays import TINY, Vector
-from varcoef._engine.inference.goodness import Goodness
 from varcoef._engine.rows.rows import joined
 from varcoef._engine.smoothing.efficient_score import efficient_score_at
-from varcoef.glm.analysis.richer_models import (
-    nonlinear_multipliers,
-    small_bases,
-    varying_intercepts,
-)
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.finding import Finding
 
-# Pearson's sum must exceed its degrees of freedom by this share, and so many standard deviations.
-NOTABLE_EXCESS, SIGNIFICANT_EXCESS = 0.15, 3.5
 LEAST_OWN_SHARE = 0.02  # of a function's information, once other terms have taken theirs
 N_BINS, LEAST_SPREAD = 10, 0.02  # a multiplier is constant in a bin at this share of its spread
 
 
-def find_warnings(fit: Fit, goodness: Goodness) -> list[Finding]:
-    return [*_overdispersion(fit, goodness), *varying_intercepts(fit), *_concurvity(fit)]
-
-
-def find_advice(fit: Fit) -> list[Finding]:
-    return [*small_bases(fit), *_no_variation(fit), *nonlinear_multipliers(fit)]
-
-
-def _overdispersion(fit: Fit, goodness: Goodness) -> Iterator[Finding]:
-    family, name = fit.solution.task.family, fit.training.response.name
-    fixed = family.known_scale and not family.estimates_parameter
-    if not (fixed and family.if_overdispersed and fit.options.cov_type == "nonrobust"):
-        return
-    df = fit.training.totals.nobs - fit.solution.total_edf
-    chance = SIGNIFICANT_EXCESS * np.sqrt(max(goodness.pearson_variance, 0))
-    if df >= 1 and goodness.pearson - df > max(NOTABLE_EXCESS * df, chance):
-        yield Finding(
-            "overdispersion",
-            name,
-            f"Overdispersion: {name} varies {goodness.pearson / df:.1f} times as much as a "
-            f"{family.name} response should, so the bands are too narrow. "
-            f"Use family={' or '.join(map(repr, family.if_overdispersed))}.",
-        )
-
-
-def _concurvity(fit: Fit) -> Iterator[Finding]:
+def concurvity(fit: Fit) -> Iterator[Finding]:
     minimum, pinned, typical = fit.solution.minimum, fit.penalties.pinned, fit.solution.task.typical
     terms, reported = np.array(fit.layout.terms), set()
     for curve in fit.layout.curves:
@@ -74,7 +41,7 @@ def _concurvity(fit: Fit) -> Iterator[Finding]:
             )
 
 
-def _no_variation(fit: Fit) -> Iterator[Finding]:
+def no_variation(fit: Fit) -> Iterator[Finding]:
     sample, encoder = fit.training.sample.source, fit.training.encoder
     rows = joined(sample.gather(lambda table: encoder.rows(table.columns, len(table), "within")))
     for curve in fit.layout.curves:
@@ -82,15 +49,19 @@ def _no_variation(fit: Fit) -> Iterator[Finding]:
         if curve.smooth.surface or curve.channel >= len(block.z):
             continue
         (axis,), (x,) = curve.smooth.axes, curve.smooth.basis.places(block.cell, block.t)
-        flat = _flat_bins(x, block.z[curve.channel])
+        z = block.z[curve.channel]
+        flat = _flat_bins(x, z)
+        if encoder.is_factor(curve.column):  # a level's curve is informed wherever it has rows
+            flat &= np.bincount((x * N_BINS).astype(int).clip(0, N_BINS - 1), z, N_BINS) == 0
         runs = [list(run) for is_flat, run in groupby(range(N_BINS), flat.__getitem__) if is_flat]
         ends = [axis.labels(axis.value_at(np.array([r[0], r[-1] + 1]) / N_BINS)) for r in runs]
         if ends:
+            absent = "has no rows" if encoder.is_factor(curve.column) else "does not vary"
             ranges = " and ".join(f"from {_short(low)} to {_short(high)}" for low, high in ends)
             yield Finding(
                 "no_variation",
                 curve.name,
-                f"{curve.multiplier} does not vary where {axis.name} runs {ranges}, so there "
+                f"{curve.multiplier} {absent} where {axis.name} runs {ranges}, so there "
                 f"{curve.name} is not its effect. Read the curve only outside that range.",
             )
 

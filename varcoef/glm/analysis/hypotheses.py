@@ -1,52 +1,93 @@
 """Test that curves are zero, constant, or the same for the levels of a factor."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Vector
-from varcoef._engine.inference.significance import p_value, substituted, undersmoothed
-from varcoef._engine.inference.uncertainty import Uncertainty
+from varcoef._engine.arrays import NO_INFORMATION, TINY, Matrix, Vector
+from varcoef._engine.covariances.score_variance import ScoreVariance
+from varcoef._engine.inference.loosening import loosened_penalty
+from varcoef._engine.inference.significance import Significance, p_values, significance
+from varcoef._engine.inference.widening import HELD, widened
 from varcoef._engine.solve.linear_algebra import symmetric_root
+from varcoef._engine.solve.minimum import Minimum, solve
+from varcoef.glm.analysis.rival import Rival, rival_columns
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.terms.curve import Curve
 
 Tests = dict[str, dict[str, float]]  # by the test's name, p-values by curve or by factor term
 
 CONSTANT_ROOT = 3.0  # how much likelier a signal is in a curve's mean than in its trend
+N_SMOOTHEST_OF_RIVAL = 2
+FREE_RIDGE = 1e-8  # share of its information, on a rival's column that may repeat others
 
 
-def make_tests(fit: Fit, uncertainty: Uncertainty, curves: Iterable[Curve]) -> Tests:
-    layout, pinned = fit.layout, uncertainty.pinned
-    tests: Tests = {"p_zero": {}, "p_constant": {}, "p_equal": {}}
-    terms: dict[str, list[Curve]] = {}
-    varying = [curve.varying for curve in layout.curves if not pinned[curve.varying].all()]
-    loosened = undersmoothed(uncertainty, varying)
-    for curve in curves:
-        terms.setdefault(curve.term, []).append(curve)
-        own, index, root = loosened, curve.positions, _prior_root(curve)
+class Hypotheses:
+    """The tests of a fit, each of which may allow for some rivals."""
+
+    def __init__(self, fit: Fit, variance: ScoreVariance, rivals: list[Rival]) -> None:
+        self.fit, solution, n_coef = fit, fit.solution, fit.layout.design.n_coef
+        if rivals:
+            n_columns = sum(rival.size for rival in rivals)
+            solution = widened(solution, partial(rival_columns, rivals), n_columns)
+        added = np.arange(n_coef, solution.task.design.n_coef).reshape(len(fit.layout.ones), -1)
+        ends = np.cumsum([rival.size for rival in rivals], dtype=int)
+        self.positions = {r: added[:, e - r.size : e].T for r, e in zip(rivals, ends, strict=True)}
+        self.center = solution.task.penalties.center
+        self.uncertainty = variance.what_runs(solution.task).uncertainty(solution)
+        self.dispersion = self.uncertainty.dispersion(fit.varying)
+        self.penalty = loosened_penalty(solution.minimum, fit.varying, solution.model.nobs)
+
+    def p_values(self, tests: Mapping[Any, Significance]) -> dict[Any, float]:
+        return p_values(self.uncertainty, tests)
+
+    def allowing_for(self, rivals: Iterable[Rival], in_part: Iterable[Rival] = ()) -> Minimum:
+        """Free the columns of some rivals, and the smoothest few of others."""
+        quadratic, penalty = self.uncertainty.minimum.quadratic, self.penalty.copy()
+        freed = [self.positions[rival] for rival in rivals]
+        freed += [self.positions[rival][:N_SMOOTHEST_OF_RIVAL] for rival in in_part]
+        for index in map(np.ravel, freed):
+            penalty[index, index] *= FREE_RIDGE / HELD
+            penalty[index, index] += NO_INFORMATION
+        return solve(quadratic, penalty)
+
+    def of_rival(self, minimum: Minimum, rival: Rival) -> Significance:
+        index = self.positions[rival]
+        spread = np.sqrt(np.maximum(minimum.quadratic.information.diagonal()[index], TINY))
+        root = np.diag((0.5 ** np.arange(len(index))[:, None] / spread).ravel())
+        return self._test(minimum, None, index.ravel(), root, copies=index.shape[1])
+
+    def of_curve(self, minimum: Minimum, curve: Curve, with_mean: bool) -> Significance:
+        pinned, index = self.uncertainty.pinned, curve.positions
         # The hypotheses concern the curve as reported, at multipliers of zero.
-        mixed = layout.transform[index] * ~pinned
+        mixed = self.fit.layout.transform[index] * ~self.fit.penalties.pinned
         mixed[:, index] = 0
+        change = None
         if mixed.any():
-            change = np.eye(layout.design.n_coef)
-            change[index] -= mixed
-            own = undersmoothed(substituted(uncertainty, change), varying)
-        free = ~pinned[index]
-        for test, kept in ("p_zero", free), ("p_constant", free & (index != curve.constant)):
-            found = p_value(own, index[kept], np.diag(root[kept]), fit.penalties.center)
-            tests[test][curve.name] = found
-    for term, levels in terms.items():
-        if len(levels) > 1 and layout.encoder.has_factor(levels[0].column):
-            tests["p_equal"][term] = _equality(uncertainty, levels)
-    return tests
+            change = np.eye(len(pinned))
+            change[index, : mixed.shape[1]] -= mixed
+        kept = ~pinned[index] & (with_mean | (index != curve.constant))
+        return self._test(minimum, change, index[kept], np.diag(_prior_root(curve)[kept]))
 
+    def of_equality(self, minimum: Minimum, curves: list[Curve]) -> Significance:
+        """Write each level as the first plus a difference, and test the differences."""
+        first, *others = curves
+        change = np.eye(len(self.center))
+        for curve in others:
+            change[curve.positions, first.positions] = 1
+        index = np.concatenate([curve.positions for curve in others])
+        # Differences from one level are correlated; allowing for it makes that choice immaterial.
+        root = np.kron(symmetric_root(np.eye(len(others)) + 1), np.diag(_prior_root(first)))
+        arguments = self.dispersion, change, index, root, 0 * self.center, len(others)
+        return significance(self.uncertainty, minimum, *arguments)
 
-def constancy(fit: Fit, names: Collection[str]) -> dict[str, float]:
-    """Return ``p_constant`` for some curves of a fit that is only a step toward another."""
-    uncertainty = fit.options.score_variance.uncertainty(fit.solution)
-    curves = [curve for curve in fit.layout.curves if curve.name in names]
-    return make_tests(fit, uncertainty, curves)["p_constant"]
+    def _test(
+        self, minimum: Minimum, change: Matrix | None, index: Vector, root: Matrix, copies: int = 1
+    ) -> Significance:
+        arguments = self.dispersion, change, index, root, self.center, copies
+        return significance(self.uncertainty, minimum, *arguments)
 
 
 def _prior_root(curve: Curve) -> Vector:
@@ -55,15 +96,3 @@ def _prior_root(curve: Curve) -> Vector:
         return np.ones(1)
     root = curve.smooth.shrinking**-0.5
     return np.r_[CONSTANT_ROOT, root / root.max()]
-
-
-def _equality(uncertainty: Uncertainty, curves: list[Curve]) -> float:
-    """Write each level as the first plus a difference, and test the differences."""
-    first, *others = curves
-    change = np.eye(len(uncertainty.pinned))
-    for curve in others:
-        change[curve.positions, first.positions] = 1
-    index = np.concatenate([curve.positions for curve in others])
-    # Differences from one level are correlated; allowing for it makes that choice immaterial.
-    root = np.kron(symmetric_root(np.eye(len(others)) + 1), np.diag(_prior_root(first)))
-    return p_value(substituted(uncertainty, change), index, root, 0 * change[0], len(others))

@@ -5,16 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from varcoef._engine.arrays import NO_INFORMATION
+from varcoef._engine.covariances.calibration import with_free_scale
 from varcoef._engine.fitting.run import run
 from varcoef._engine.smoothing.group_lasso import GroupLasso
 from varcoef._engine.smoothing.lasso_path import LassoPath
-from varcoef.glm.analysis.hypotheses import constancy
+from varcoef.glm.analysis.testing import constancy
 from varcoef.glm.fitting.fit import Fit, fit_once
 from varcoef.glm.fitting.folds import with_folds
+from varcoef.glm.fitting.options import Options
 from varcoef.glm.fitting.penalizing import penalize
 from varcoef.glm.fitting.tasks import magnitudes, make_task
 from varcoef.glm.fitting.training import Training
-from varcoef.glm.options import Options
 from varcoef.glm.terms.layout import Layout
 
 INTERCEPT_LEVEL = 0.01
@@ -24,6 +25,11 @@ CONSTANT_RIDGE = 1e-2  # of one row's information: it lets the constants outnumb
 def select_model(
     training: Training, options: Options, strength: float | None
 ) -> tuple[Fit, dict[str, str], LassoPath]:
+    if training.clock is not None:
+        raise ValueError(
+            "fit_regularized() cannot be combined with time=, since its folds would cut the "
+            "series. Give stretches of time as groups=."
+        )
     # Centring keeps a multiplier from standing in for a varying intercept.
     layout = training.layout(center_curves=True)
     intercept = set(np.flatnonzero(layout.ones.any(axis=0)).tolist())
@@ -76,6 +82,8 @@ def _lasso_path(
     fixed[constants] += CONSTANT_RIDGE * typical[constants] ** 2 + NO_INFORMATION
     penalties = replace(penalties, fixed=fixed, constraints=penalties.constraints[:0], method="cv")
     task = make_task(training, layout, options, penalties)
+    if not options.score_variance.is_the_models(task):
+        task = replace(task, family=with_free_scale(task.family))
     # Further rounds would only chase the noise of the folds, and the refit does the converging.
     lasso = GroupLasso(groups, typical, strength, rounds=1 if training.family.linear else 2)
     task = with_folds(task, training, options.cv, options.seed)

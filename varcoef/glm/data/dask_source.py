@@ -38,6 +38,9 @@ class DaskSource:
         extended = zip(self.steps, *per_partition, strict=True)
         return DaskSource(self.partitions, [(*steps, (function, own)) for steps, *own in extended])
 
+    def viewed(self, function: Callable[[Any], Any]) -> "DaskSource":
+        return self.map(function)
+
     def select(self, keep: Sequence[bool]) -> "DaskSource":
         return DaskSource(list(compress(self.partitions, keep)), list(compress(self.steps, keep)))
 

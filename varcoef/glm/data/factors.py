@@ -13,6 +13,7 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.source import Source
 from varcoef.exceptions import FormulaError
+from varcoef.glm.checks import refuse
 from varcoef.glm.data.columns import (
     as_labels,
     as_numbers,
@@ -26,6 +27,7 @@ from varcoef.glm.data.labels import Labels
 from varcoef.glm.data.learning import learn
 from varcoef.glm.data.response import Response
 from varcoef.glm.data.roles import Roles
+from varcoef.glm.data.sampling import count_units
 from varcoef.glm.data.scope import Scope
 from varcoef.glm.data.table import Table, column_names, is_dask, read_table
 from varcoef.glm.formula.formula import Formula
@@ -44,6 +46,7 @@ class Factors:
     codings: dict[str, dict[str, Any]]
     roles: Roles  # their codes
     whole: Table | None  # which of the user's rows were kept; None for a Dask frame
+    design: pd.Series | None  # of a survey: the number of rows by stratum and primary unit
 
 
 def read_factors(
@@ -68,25 +71,47 @@ def read_factors(
         raise FormulaError(f"{error}{quoting_hint(formula.text, available)}") from None
     names = list(dict.fromkeys(n for e in expressions.values() for n in e.columns.values()))
 
-    whole = None
-    if lazy:
-        from varcoef.glm.data.dask_source import partitions
-
-        if extra:
-            raise TypeError(f"With a Dask frame, give {next(iter(extra))} the name of a column.")
-        read = partial(read_table, names=names, extra={}, on_missing=on_missing)
-        tables: Source = partitions(data, names).map(read)
-    else:
-        whole = read_table(data, names, extra | scope.outside, on_missing)
-        if not len(whole):
-            raise no_rows(_wholly_missing(data, [name for name in names if name in available]))
-        tables = InMemory([whole])
+    column = {
+        role: next(iter(expressions[c].columns.values())) for role, c in roles.filled().items()
+    }
+    read = partial(_read, data, extra | scope.outside)
+    tables = read(names, on_missing)
+    if roles.subset is not None:
+        tables = tables.map(partial(_in_subset, column["subset"]))
+    whole = tables.partitions[0] if isinstance(tables, InMemory) else None
+    if whole is not None and not len(whole):
+        raise no_rows(_wholly_missing(data, [name for name in names if name in available]))
+    design = None
+    if roles.surveyed:
+        parts = [column.get(role) for role in ("sampling_strata", "groups", "sampling_weights")]
+        design = count_units(
+            read(list(dict.fromkeys(filter(None, parts))), "drop"), parts[0], parts[1]
+        )
     expressions = {c: learn(e, tables, scope.library, whole) for c, e in expressions.items()}
     source = tables.map(partial(_evaluate, formula, expressions, scope.library, roles, family))
     if isinstance(source, InMemory):
         (whole,) = source.partitions
         source, whole = InMemory(split(whole)), replace(whole, columns={})
-    return Factors(source, expressions, scope.library, scope.codings, roles, whole)
+    return Factors(source, expressions, scope.library, scope.codings, roles, whole, design)
+
+
+def _read(data: Any, extra: Mapping[str, Any], names: list[str], on_missing: str) -> Source:
+    extra = {name: values for name, values in extra.items() if name in names}
+    if not is_dask(data):
+        return InMemory([read_table(data, names, extra, on_missing)])
+    from varcoef.glm.data.dask_source import partitions
+
+    if extra:
+        raise TypeError(f"With a Dask frame, give {next(iter(extra))} the name of a column.")
+    read = partial(read_table, names=names, extra={}, on_missing=on_missing)
+    return partitions(data, names).map(read)
+
+
+def _in_subset(name: str, table: Table) -> Table:
+    marks = single_column(table.columns[name], name, "subset")
+    remedy = "Mark the rows to keep, as in subset=data['age'] > 20."
+    refuse((marks != 0) & (marks != 1), marks, "subset", name, "true or false", remedy)
+    return table.where(marks == 1)
 
 
 def split(table: Table) -> list[Table]:
@@ -128,9 +153,11 @@ def _evaluate(
             refuse_disguised(labels, code)
         else:
             as_numbers(values[code], code, "a predictor")
-    for code in formula.modifiers:
+    for code in filter(None, (*formula.modifiers, roles.time)):
         if not isinstance(values[code], pd.DatetimeIndex):
-            values[code] = single_column(values[code], plain_name(code), "a modifier")
+            values[code] = single_column(values[code], plain_name(code), "a modifier or time")
+    for code in filter(None, (roles.freq_weights, roles.sampling_weights)):
+        values[code] = single_column(values[code], plain_name(code), "a weight")
     keep = Response(formula.response).informative(values, roles, family)
     if not family.takes_numbers:
         values[formula.response[0]] = as_labels(values[formula.response[0]], formula.response[0])

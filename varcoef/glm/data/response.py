@@ -18,6 +18,8 @@ from varcoef.glm.data.labels import Labels, level_codes
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.formula.quoting import plain_name
 
+WEIGHTS = ("freq_weights", "var_weights", "sampling_weights")
+
 
 @dataclass(frozen=True, eq=False)
 class Response:
@@ -28,7 +30,9 @@ class Response:
     def name(self) -> str:
         return " + ".join(map(plain_name, self.codes))
 
-    def attach(self, rows: Rows, values: Mapping[str, Values], roles: Roles) -> Rows:
+    def attach(
+        self, rows: Rows, values: Mapping[str, Values], roles: Roles, mean_sampling: float
+    ) -> Rows:
         """Add the response and the weights to encoded rows."""
         trials = None
         if self.levels is not None:
@@ -40,6 +44,9 @@ class Response:
         else:
             y = as_numbers(values[self.codes[0]], self.name, "the response")
         weights = _weights(values, roles)
+        if roles.sampling_weights is not None:
+            weights["sampling_weights"] = weights["sampling_weights"] / mean_sampling
+            rows = rows._replace(sampling=weights["sampling_weights"])
         factors = [*weights.values(), *([] if trials is None else [trials])]
         weight = reduce(np.multiply, factors) if factors else None
         return rows._replace(
@@ -84,7 +91,7 @@ class Response:
 
 
 def _weights(values: Mapping[str, Values], roles: Roles) -> dict[str, Vector]:
-    codes = {"freq_weights": roles.freq_weights, "var_weights": roles.var_weights}
+    codes = {role: getattr(roles, role) for role in WEIGHTS}
     return {
         role: single_column(values[code], plain_name(code), role).astype(float, copy=False)
         for role, code in codes.items()

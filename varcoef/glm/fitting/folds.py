@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.fitting.task import Task
-from varcoef._engine.rows.chunk import Chunk, rebucket
+from varcoef._engine.rows.chunk import Chunk, bucket, in_original_order, rebucket
 from varcoef._engine.rows.in_memory import InMemory
+from varcoef._engine.rows.rows import or_one
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.limits import check_design
 
@@ -21,11 +22,15 @@ def with_folds(task: Task, training: Training, cv: Any, seed: int) -> Task:
     """Return the task with its rows bucketed by fold."""
     starts = np.cumsum([0, *training.sizes[:-1]]).tolist()
     if isinstance(cv, Integral):
-        n_folds = min(int(cv), training.n_clusters or sum(training.sizes))
+        counted = bool({"frequency", "trials"} & training.totals.present) and not training.ways
+        n_folds = int(cv) if counted else min(int(cv), training.n_clusters or sum(training.sizes))
         check_design(task.design, n_folds)
         test = np.eye(n_folds)
         train = 1 - test
         assign: Any = partial(_rotated, n_folds, seed)
+        if counted:
+            task = replace(task, source=task.source.map(partial(_dealt, n_folds, seed), starts))
+            assign = _as_dealt
         if training.n_clusters:
             shuffled = np.random.default_rng(seed).permutation(training.n_clusters)
             assign = partial(_by_cluster, shuffled % n_folds)
@@ -48,6 +53,45 @@ def _rotated(n_folds: int, seed: int, chunk: Chunk, start: int) -> Vector:
     turns = (generator.random(chunk.rows.n // n_folds + 2) * n_folds).astype(np.int32)
     dealt = (turns[:, None] + np.arange(n_folds, dtype=np.int32)) % n_folds
     return dealt.ravel()[skipped:][chunk.order]
+
+
+def _dealt(n_folds: int, seed: int, chunk: Chunk, start: int) -> Chunk:
+    """Send each observation that a row counts to a fold at random, as if they were listed."""
+    rows, n_uniforms = in_original_order(chunk), 2 * n_folds
+    generator = np.random.Generator(np.random.PCG64(seed).advance(start * n_uniforms))
+    uniform = generator.random((rows.n, n_uniforms)).T
+    count = or_one(rows.frequency) * or_one(rows.trials)
+    if rows.trials is None:
+        counts = _multinomial(count, uniform[:n_folds])
+        y = np.broadcast_to(rows.y, counts.shape)
+    else:
+        hits = _multinomial((count * rows.y).round(8), uniform[:n_folds])
+        counts = hits + _multinomial((count * (1 - rows.y)).round(8), uniform[n_folds:])
+        y = hits / np.maximum(counts, TINY)
+    fold, row = np.nonzero(counts)
+    parts = rows.take(row)
+    weight = parts.weight * (counts / count)[fold, row]
+    frequency = or_one(parts.frequency) * (counts / count)[fold, row]
+    parts = parts._replace(y=y[fold, row], weight=weight, frequency=frequency, cluster=fold)
+    return bucket(parts, chunk.n_cells, chunk.tile_rows)
+
+
+def _multinomial(count: Vector, uniform: Matrix) -> Matrix:
+    """Split each count at random, into a part for each of its uniform numbers."""
+    from scipy.stats import binom
+
+    parts, left = np.zeros(uniform.shape), np.floor(count)
+    for k, own in enumerate(uniform[:-1]):
+        some = left > 0
+        parts[k, some] = binom.ppf(own[some], left[some], 1 / (len(uniform) - k)).clip(0)
+        left -= parts[k]
+    parts[-1] = left
+    parts[(uniform[-1] * len(uniform)).astype(int), np.arange(len(count))] += count % 1
+    return parts
+
+
+def _as_dealt(chunk: Chunk, _: int) -> Vector:
+    return chunk.rows.cluster
 
 
 def _by_cluster(fold: Vector, chunk: Chunk, _: int) -> Vector:

@@ -11,8 +11,8 @@ from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.smoothing.penalties import Penalties
 from varcoef._engine.smoothing.prior import Prior, every_shape
 from varcoef.glm.data.columns import LARGEST
+from varcoef.glm.fitting.options import Options
 from varcoef.glm.fitting.training import Training
-from varcoef.glm.options import Options
 from varcoef.glm.terms.curve import Curve
 from varcoef.glm.terms.layout import Layout
 
@@ -36,7 +36,7 @@ def penalize(
         pinned[curve.varying] |= typical[curve.varying] == 0
         live = not pinned[curve.varying].all()
         if live and averaging and not curve.smooth.surface:
-            averaged[curve.name] = averaged_prior(curve, max_variance)
+            averaged[curve.name] = averaged_prior(curve, max_variance, training.totals.nobs)
             continue
         for name, diagonal in zip(curve.penalty_names, _diagonals(curve, options), strict=False):
             owners[name], diagonals[name] = curve, np.zeros(n_coef)
@@ -74,11 +74,9 @@ def penalize(
     )
 
 
-def averaged_prior(curve: Curve, max_variance: Vector) -> Prior:
-    smooth = curve.smooth
-    return every_shape(
-        curve.varying, smooth.shrinking, max_variance[curve.varying][0], smooth.basis
-    )
+def averaged_prior(curve: Curve, max_variance: Vector, nobs: float) -> Prior:
+    smooth, widest = curve.smooth, max_variance[curve.varying.start]
+    return every_shape(curve.varying, smooth.shrinking, widest, smooth.basis, nobs)
 
 
 def _diagonals(curve: Curve, options: Options) -> list[Vector]:

@@ -1,24 +1,31 @@
 """Learn levels and bases from evaluated factors, and bucket the rows for the engine."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from varcoef._engine.arrays import Vector
+from varcoef._engine.covariances.clusters import Clusters
+from varcoef._engine.covariances.survey import Survey
 from varcoef._engine.design.kernels import tile_rows
 from varcoef._engine.families.family import Family
 from varcoef._engine.rows.chunk import Chunk, bucket
 from varcoef._engine.rows.in_memory import InMemory
+from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.totals import Totals, totals
+from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents, describe, merge_contents
 from varcoef.glm.data.factors import Factors, no_rows
 from varcoef.glm.data.labels import level_codes
-from varcoef.glm.data.response import Response, learn_response
+from varcoef.glm.data.response import learn_response
 from varcoef.glm.data.roles import Roles
+from varcoef.glm.data.sampling import survey_of, unit_numbers
 from varcoef.glm.data.table import Table
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.formula import Formula
@@ -30,9 +37,10 @@ WARM_START_ROWS = (8000, 200_000)  # a twelfth of the rows, within these bounds
 DIAGNOSTIC_ROWS = 20_000
 
 
-def prepare(formula: Formula, factors: Factors, family: Family) -> Training:
-    described = factors.source.gather(partial(_describe, formula.modifiers))
-    found, counts, n_missing, n_given = zip(*described, strict=True)
+def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: bool) -> Training:
+    ranged = [*formula.modifiers, factors.roles.time]
+    described = factors.source.gather(partial(_describe, ranged, factors.roles))
+    found, counts, n_missing, n_given, sampled = zip(*described, strict=True)
     sizes, n = [count for count in counts if count], sum(counts)
     if not n:
         raise no_rows()
@@ -41,16 +49,17 @@ def prepare(formula: Formula, factors: Factors, family: Family) -> Training:
     response = learn_response(formula.response, contents, family)
     if response.levels is not None:
         family = family.with_levels(len(response.levels))
-    _check_roles(factors.roles, family)
+    _check_roles(factors.roles, family, formula)
     encoder, modifiers, merged = build_encoder(formula, factors, contents, family.predictors)
     in_memory = isinstance(factors.source, InMemory)
+    if not encoder.design.n_coef:
+        raise FormulaError(f"{formula.text!r} has random effects alone. Keep the intercept.")
     check_design(encoder.design)
     check_rows(encoder.design, n if in_memory else max(sizes))
 
-    clusters = None if factors.roles.groups is None else contents[factors.roles.groups].levels
-    if clusters is not None and len(clusters) < 2:
-        raise ValueError("groups= needs at least 2 clusters, and some 30 for sound inference.")
-    encode = partial(_encode, encoder, response, factors.roles, clusters, family)
+    ways, survey, number = _clustering(factors, contents)
+    attach = partial(response.attach, roles=factors.roles, mean_sampling=sum(sampled) / n)
+    encode = partial(_encode, encoder, attach, number, family)
     warm_stride = 1 if family.linear else n // np.clip(n // 12, *WARM_START_ROWS)
     first_pass = partial(_first_pass, encode, family, warm_stride, -(-n // DIAGNOSTIC_ROWS))
     encoded = factors.source.map(first_pass, np.cumsum([0, *sizes[:-1]]).tolist())
@@ -68,18 +77,68 @@ def prepare(formula: Formula, factors: Factors, family: Family) -> Training:
         source=encoded.map(itemgetter(0)) if in_memory else factors.source.map(encode),
         sizes=sizes,
         totals=sum(summaries[1:], summaries[0]),
-        n_clusters=0 if clusters is None else len(clusters),
+        ways=ways,
+        survey=survey,
+        may_have_time=may_have_time,
         n_missing=sum(n_missing),
         n_weightless=sum(n_given) - sum(n_missing) - n,
         sample=replace(factors, source=InMemory(list(samples)), codings={}),  # they do not pickle
     )
 
 
-def _describe(ranged: list[str], table: Table) -> tuple[dict[str, Contents], int, int, int]:
-    return describe(table, ranged), len(table), table.n_missing, len(table.index)
+def _describe(ranged: list[str], roles: Roles, table: Table) -> tuple[Any, int, int, int, float]:
+    """Return the contents; the rows kept, missing and given; and the sum of sampling weights."""
+    sampled = np.asarray(table.columns.get(roles.sampling_weights, 0.0)).sum(dtype=float)
+    return describe(table, ranged), len(table), table.n_missing, len(table.index), sampled
 
 
-def _check_roles(roles: Roles, family: Family) -> None:
+def _clustering(
+    factors: Factors, contents: Mapping[str, Contents]
+) -> tuple[tuple[Clusters, ...], Survey | None, Callable[[Table], dict[str, Vector]]]:
+    """Return the ways of clustering, any design, and a function that numbers a table's rows."""
+    roles = factors.roles
+    if factors.design is not None:
+        survey = survey_of(factors.design, roles)
+        if survey.sizes.max() < 2:
+            raise ValueError(
+                "No stratum has two primary units, so the design gives no variance. Merge strata, "
+                "or check that groups= and sampling_strata= are not swapped."
+            )
+        units = () if survey.strata is None else (Clusters(len(survey.strata)),)
+        return units, survey, partial(_in_design, factors.design, roles)
+    fields = {"cluster": roles.groups, "second_cluster": roles.second_groups}
+    levels = {f: (code, pd.Index(contents[code].levels)) for f, code in fields.items() if code}
+    if any(len(found) < 2 for _, found in levels.values()):
+        raise ValueError("groups= needs at least 2 clusters, and some 30 for sound inference.")
+    ways = tuple(Clusters(len(found), attrgetter(field)) for field, (_, found) in levels.items())
+    return ways, None, partial(_in_clusters, levels)
+
+
+def _in_design(design: pd.Series, roles: Roles, table: Table) -> dict[str, Vector]:
+    stratum, unit = unit_numbers(design, roles, table.columns, len(table))
+    return {"stratum": stratum} if roles.groups is None else {"cluster": unit}
+
+
+def _in_clusters(levels: dict[str, tuple[str, pd.Index]], table: Table) -> dict[str, Vector]:
+    return {
+        field: level_codes(table.columns[code], found, "groups", allow_new=False).astype(np.int32)
+        for field, (code, found) in levels.items()
+    }
+
+
+def _check_roles(roles: Roles, family: Family, formula: Formula) -> None:
+    if roles.surveyed:
+        conflicts = {
+            "freq_weights=. List each row that was sampled": roles.freq_weights,
+            "two ways of clustering. Give the primary units as groups=": roles.second_groups,
+            "time=. The primary units in groups= allow for any correlation": roles.time,
+            "re(), whose levels would need weights too. Give it as groups=": formula.random,
+        }
+        for text in (text for text, given in conflicts.items() if given):
+            raise ValueError(f"A sampling design cannot be combined with {text}.")
+    if roles.time is not None and (roles.second_groups or family.predictors.stop > 1):
+        other = "two ways of clustering" if roles.second_groups else f"the {family.name} family"
+        raise ValueError(f"time= cannot be combined with {other}. Give the times as groups=.")
     if roles.exposure is not None and not family.link.takes_exposure:
         raise ValueError("exposure= needs a log link. Choose such a family, or give offset=.")
     if roles.offset is not None and family.predictors.stop > 1:
@@ -88,17 +147,14 @@ def _check_roles(roles: Roles, family: Family) -> None:
 
 def _encode(
     encoder: Encoder,
-    response: Response,
-    roles: Roles,
-    clusters: pd.Index | None,
+    attach: Callable[[Rows, Any], Rows],
+    number: Callable[[Table], dict[str, Any]],
     family: Family,
     table: Table,
 ) -> Chunk:
     rows = encoder.rows(table.columns, len(table), "within")
-    rows = family.encoded(response.attach(rows, table.columns, roles))
-    if clusters is not None:
-        codes = level_codes(table.columns[roles.groups], clusters, "groups", allow_new=False)
-        rows = rows._replace(cluster=codes.astype(np.int32))
+    rows = family.encoded(attach(rows, table.columns))._replace(**number(table))
+    rows = rows._replace(time=encoder.times(table.columns))
     design = encoder.design
     return bucket(rows, design.blocks[0].basis.n_cells, tile_rows(design.n_local))
 

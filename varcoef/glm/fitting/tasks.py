@@ -5,8 +5,8 @@ import numpy as np
 from varcoef._engine.arrays import Vector
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.smoothing.penalties import Penalties
+from varcoef.glm.fitting.options import Options
 from varcoef.glm.fitting.training import Training
-from varcoef.glm.options import Options
 from varcoef.glm.terms.layout import Layout
 
 TOLERANCE = 3e-7  # on the mean weighted square change of eta; the last step squares the error
@@ -31,7 +31,6 @@ def make_task(training: Training, layout: Layout, options: Options, penalties: P
         curves=tuple((curve.varying, curve.smooth.mass) for curve in watched),
         maxiter=options.maxiter,
         tol=options.tol or (TOLERANCE if is_choosing(layout, penalties) else EXACT_TOLERANCE),
-        n_clusters=training.n_clusters,
     )
 
 

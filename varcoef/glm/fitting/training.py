@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from varcoef._engine.covariances.clusters import Clusters
+from varcoef._engine.covariances.survey import Survey
 from varcoef._engine.design.basis import Basis
 from varcoef._engine.design.kernels import tile_rows
 from varcoef._engine.families.family import Family
@@ -13,6 +15,7 @@ from varcoef.glm.data.factors import Factors
 from varcoef.glm.data.response import Response
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.limits import check_design
+from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.centering import choose_centers
 from varcoef.glm.terms.encoder import Encoder
 from varcoef.glm.terms.layout import Layout, lay_out
@@ -31,10 +34,20 @@ class Training:
     source: Source  # of chunks
     sizes: list[int]  # their numbers of rows
     totals: Totals
-    n_clusters: int
+    ways: tuple[Clusters, ...]  # of clustering
+    survey: Survey | None
+    may_have_time: bool  # unless the user said that there is none
     n_missing: int
     n_weightless: int
     sample: Factors  # evenly spaced rows, on which diagnostics refit; ``whole`` is of all rows
+
+    @property
+    def clock(self) -> tuple[str, Axis] | None:
+        return self.encoder.clock
+
+    @property
+    def n_clusters(self) -> int:
+        return self.ways[0].count if self.ways else 0
 
     def layout(self, center_curves: bool) -> Layout:
         centers = choose_centers(self.encoder, self.totals, center_curves)

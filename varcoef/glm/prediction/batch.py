@@ -14,10 +14,11 @@ from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
+from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.checks import check_choice
 from varcoef.glm.data.factors import split
-from varcoef.glm.data.roles import Roles, array_column
-from varcoef.glm.data.table import Table, is_dask, read_table
+from varcoef.glm.data.roles import Roles, array_column, is_auto
+from varcoef.glm.data.table import Table, column_names, is_dask, read_table
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.terms.axis import EXTRAPOLATIONS
@@ -29,15 +30,19 @@ class Batch:
     source: Source  # of tables of evaluated factors, or of chunks
     table: Table
     extrapolate: str = "constant"
+    process: ProcessPath | None = None  # that is added to the predictions
 
-    def compute(self, function: Callable[[Rows], Array]) -> Array:
+    def compute(self, function: Callable[[Rows], Array], distances: bool = False) -> Array:
         """Apply a function of rows, and return its results in the order of the complete rows."""
         encoder = self.estimate.layout.encoder
 
         def one(part: Table | Chunk) -> Array:
             if isinstance(part, Chunk):
                 return part.unsorted(function(part.rows))
-            return function(encoder.rows(part.columns, len(part), self.extrapolate))
+            rows = encoder.rows(part.columns, len(part), self.extrapolate)
+            if self.process is not None:
+                rows = encoder.with_times(rows, part.columns)
+            return function(encoder.with_distances(rows, part.columns) if distances else rows)
 
         results = self.source.gather(one)
         return results[0] if len(results) == 1 else np.concatenate(results, axis=-1)
@@ -49,7 +54,8 @@ class Batch:
 
     def eta(self, rows: Rows) -> Array:
         beyond = self.extrapolate == "linear"
-        return linear_predictor(self.estimate.layout.design, self.estimate.coef, rows, beyond)
+        eta = linear_predictor(self.estimate.layout.design, self.estimate.coef, rows, beyond)
+        return eta if self.process is None else eta + self.process.at(rows)
 
     def mean(self, rows: Rows) -> Array:
         return self.estimate.family.mean(self.eta(rows))
@@ -75,28 +81,36 @@ class Batch:
 
 
 def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> Batch:
-    """``given`` holds the offset and exposure passed with the data."""
+    """``given`` holds the roles passed with the data; a time of None leaves out the process."""
     check_choice("extrapolate", extrapolate, EXTRAPOLATIONS)
     if is_dask(data):
         raise TypeError(
             "Intervals need rows in memory: call this on each partition, by map_partitions."
         )
-    encoder, extra = estimate.layout.encoder, {}
-    fitted = encoder.roles.filled()
+    encoder, process = estimate.layout.encoder, None if given.time is None else estimate.process
+    given = given._replace(time=None) if is_auto(given.time) else given
+    fitted, extra = encoder.roles.filled(), {}
     if unknown := [role for role in given.filled() if role not in fitted]:
         raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
+    codes = list(encoder.expressions)
     for role, code in fitted.items():
         (name,), value = encoder.inputs([code]), getattr(given, role)
-        if value is not None:
+        of_process = role in ("time", "groups")
+        if of_process and process is None:
+            codes.remove(code)
+        elif value is not None:
             extra[name] = data[value] if isinstance(value, str) and value in data else value
+        elif of_process and name not in column_names(data):
+            raise ValueError(
+                f"Predictions add the process in time, so they need each row's {role}: give "
+                f"{role}=, or time=None to leave the process out."
+            )
         elif name == array_column(role):
             raise ValueError(f"The {role} was given as an array, so give it again: {role}=...")
-    table = read_table(data, encoder.inputs(encoder.expressions), extra)
-    parts = []
+    table, parts = read_table(data, encoder.inputs(codes), extra), []
     if len(table):
-        values = encoder.evaluate(table, encoder.expressions, extrapolate)
-        parts = split(Table(values, pd.RangeIndex(len(table))))
-    return Batch(estimate, InMemory(parts), table, extrapolate)
+        parts = split(Table(encoder.evaluate(table, codes, extrapolate), pd.RangeIndex(len(table))))
+    return Batch(estimate, InMemory(parts), table, extrapolate, process)
 
 
 def predict_new(estimate: Estimate, which: str, extrapolate: str, given: Roles, data: Any) -> Any:
@@ -105,14 +119,18 @@ def predict_new(estimate: Estimate, which: str, extrapolate: str, given: Roles, 
     from varcoef.glm.data.dask_source import map_lazily
 
     if not all(isinstance(value, str) for value in given.filled().values()):
-        raise TypeError("With a Dask frame, give an offset or exposure as the name of a column.")
+        raise TypeError(
+            "With a Dask frame, give an offset, exposure or time as the name of a column."
+        )
     return map_lazily(data, partial(predict_new, estimate, which, extrapolate, given))
 
 
-def training_batch(estimate: Estimate, fit: Fit) -> Batch:
+def training_batch(estimate: Estimate, fit: Fit, with_process: bool) -> Batch:
     whole = fit.training.sample.whole
     if whole is None:
         raise ValueError(
             "The rows of a Dask frame are not held. Call predict(frame), which is lazy."
         )
-    return Batch(estimate, fit.training.source, whole)
+    return Batch(
+        estimate, fit.training.source, whole, process=estimate.process if with_process else None
+    )

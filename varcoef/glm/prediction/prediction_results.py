@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from varcoef._engine.arrays import Array, Vector
-from varcoef._engine.design.kernels import design_rows, tile_rows
+from varcoef._engine.design.kernels import design_rows, loadings, tile_rows
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.solve.level_effects import less_level_effects
 from varcoef._engine.student import critical_value
@@ -28,7 +28,9 @@ class PredictionResults:
         self._batch, self._df = batch, covariance.df
         self._eta, self._se = batch.empty_eta, batch.empty_eta
         if len(batch.table):
-            self._eta, self._se = batch.compute(partial(_link_scale, batch, covariance))
+            self._eta, self._se = batch.compute(
+                partial(_link_scale, batch, covariance), covariance.widens
+            )
         self._mean, slope = batch.estimate.family.link.inverse(self._eta)
         self._se_mean = self._se * np.abs(slope)
         self.predicted_mean = batch.labelled(self._mean)
@@ -58,7 +60,8 @@ class PredictionResults:
         if self._mean.ndim > 1:
             columns = pd.MultiIndex.from_product([names, estimate.response.levels])
             return self._batch.labelled(np.concatenate(values), columns)
-        variance = estimate.scale * estimate.family.variance(self._mean) + self._se_mean**2
+        scale = estimate.scale if self._batch.process is None else self._batch.process.noise
+        variance = scale * estimate.family.variance(self._mean) + self._se_mean**2
         values += estimate.family.interval(self._mean, variance, alpha, self._df)
         return self._batch.labelled(np.array(values), [*names, "obs_ci_lower", "obs_ci_upper"])
 
@@ -84,6 +87,18 @@ def _variance(batch: Batch, covariance: Covariance, rows: Rows, weight: Array) -
         known = rows.level_z * (rows.level >= 0)
         dense = less_level_effects(dense, covariance.level_regression, rows.level, known)
         variance += np.einsum("in,nij,jn->n", known, covariance.level_variance[rows.level], known)
+    if batch.process is not None:
+        variance, regression = batch.process.uncertainty(rows)
+        dense -= regression
     for factor in estimate.layout.random:
         variance += factor.new_level_variance(design, estimate.variances, rows, weight)
+    for b, (block, part) in enumerate(
+        zip(estimate.layout.encoder.blocks, rows.blocks, strict=True)
+    ):
+        if block.smooth is not None and part.beyond is not None and part.beyond.any():
+            own, multipliers = design.slices[b], loadings(design, b, rows, weight)
+            moment = covariance.matrix[own, own] + np.outer(estimate.coef[own], estimate.coef[own])
+            variance += block.smooth.beyond_variance(
+                part.beyond, multipliers, moment, batch.extrapolate
+            )
     return variance + np.einsum("pn,pn->n", covariance.matrix @ dense, dense)

@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass
 
-from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.arrays import Array, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
 class Covariance:
     matrix: Matrix  # of the engine's coefficients
     band_matrix: Matrix  # a more cautious one, for simultaneous bands
+    band_shift: Vector  # from the coefficients to the centre of those bands
     df: float  # of Student's t; infinite for the normal
+    coef_df: Vector  # the same for each reported coefficient; NaN where too few clusters bear on it
+    widens: bool  # beyond the fitted range of a curve
     level_variance: Array  # of each level's effects given the rest, (n_levels, r, r)
     level_regression: Array  # (n_levels, r, n_coef)
     corrected_edf: float  # with what choosing the smoothing has cost

@@ -8,6 +8,7 @@ from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import Convergence
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.data.response import Response
 from varcoef.glm.terms.layout import Layout
 
@@ -35,6 +36,7 @@ class Estimate:
     cov_type: str
     convergence: Convergence
     notes: list[str]
+    process: ProcessPath | None = None  # in time
     structure: dict[str, str] | None = None  # what the group lasso found, if it ran
     path: LassoPath | None = None
 

@@ -10,7 +10,9 @@ class Finding:
     Attributes
     ----------
     kind : str
-        "basis", "overdispersion", "intercept", "concurvity", "no_variation" or "nonlinear".
+        Of the mean: "basis", "intercept", "nonlinear", "concurvity" or "no_variation". Of the
+        variance: "overdispersion", "trials", "dependence", "few_clusters" or "covariance".
+        "skipped" names a check that could not run.
     term : str
         The curve or column concerned.
     message : str

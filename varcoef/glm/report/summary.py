@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from varcoef.glm.report.tables import scalar_table, standard_errors
+from varcoef.glm.report.tables import coefficient_table
 from varcoef.glm.report.varying_coef_summary import Cells, VaryingCoefSummary
 
 
@@ -58,15 +58,17 @@ def _header(results: Any) -> Cells:
         left[f"{family.parameter_label}:"] = _number(results.family_parameter)
     if estimate.n_clusters:
         right["No. Clusters:"] = f"{estimate.n_clusters:,}"
-    if len(left) != len(right):
-        min(left, right, key=len)[""] = ""
+    if results.autocorrelation is not None:
+        right["Autocorrelation:"] = f"{results.autocorrelation:.3f}"
+    while len(left) != len(right):
+        min(left, right, key=len)[" " * (abs(len(left) - len(right)) - 1)] = ""
     return [], [[*a, *b] for a, b in zip(left.items(), right.items(), strict=True)]
 
 
 def _constants(results: Any, alpha: float) -> Cells:
     names = list(results._estimate.ordinary)
-    coef, se = results.params[names].to_numpy(), results.bse[names].to_numpy()
-    table = scalar_table(results._analysis, coef, se, alpha)
+    table = coefficient_table(results._analysis, results._estimate.ordinary, alpha)
+    coef, se = table["coef"].to_numpy(), table["se"].to_numpy()
     letter = "z" if results._analysis.covariance.df == np.inf else "t"
     with np.errstate(all="ignore"):
         statistic = coef / se
@@ -81,13 +83,13 @@ def _constants(results: Any, alpha: float) -> Cells:
 
 def _curves(results: Any) -> Cells:
     table, estimate = results.curve_table(), results._estimate
-    means = [curve.constant for curve in estimate.layout.curves]
+    means = {curve.name: curve.constant for curve in estimate.layout.curves}
 
     columns = {
         "": table.index,
         "edf": [f"{edf:.2f}" for edf in table["edf"]],
         "mean": map(_number, table["mean"]),
-        "std err": map(_number, standard_errors(results._analysis, means)),
+        "std err": map(_number, coefficient_table(results._analysis, means)["se"]),
     }
     if estimate.structure is None:
         columns |= {name: map(_p_value, table[name]) for name in ("p_zero", "p_constant")}

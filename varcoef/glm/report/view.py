@@ -28,21 +28,30 @@ class View:
     rows: Callable[[list[Vector]], Matrix]
     coef: Vector
     covariance: Matrix
+    band_coef: Vector  # the centre of the simultaneous band
     band_covariance: Matrix
     df: float
+    beyond_variance: Callable[[list[Vector]], Any]  # what extrapolation adds
 
-    def at(self, points: list[Vector], alpha: float) -> tuple[Vector, Vector, Vector]:
-        """Return the values, their standard errors, and half the simultaneous band's width."""
-        rows = self.rows(points)
+    def at(self, points: list[Vector], alpha: float) -> Matrix:
+        """Return the columns of a curve's table, on the scale of the link."""
+        check_alpha(alpha)
+        rows, beyond = self.rows(points), self.beyond_variance(points)
         se, band_se = (
-            np.sqrt(np.maximum(np.vecdot(rows @ covariance, rows), 0))
+            np.sqrt(np.maximum(np.vecdot(rows @ covariance, rows), 0) + beyond)
             for covariance in (self.covariance, self.band_covariance)
         )
-        return rows @ self.coef, se, self._critical(alpha) * np.maximum(se, band_se)
+        coef, center = rows @ self.coef, rows @ self.band_coef
+        if np.isnan(self.df):
+            return np.array([coef, *[np.full(len(coef), np.nan)] * 5])
+        width = critical_value(alpha, self.df) * se
+        band_width = self._critical(alpha) * np.maximum(se, band_se)
+        lower, upper = coef - width, coef + width
+        band = np.minimum(center - band_width, lower), np.maximum(center + band_width, upper)
+        return np.array([coef, se, lower, upper, *band])
 
     def _critical(self, alpha: float) -> float:
         """Return the multiple of the standard error that holds the whole function."""
-        check_alpha(alpha)
         basis = self.smooth.basis
         size = max(3 * len(basis.knots[0]), 100) if len(basis.knots) == 1 else 24
         paths = self.rows(self.smooth.grid(size)) @ symmetric_root(self.band_covariance)
@@ -54,13 +63,11 @@ class View:
 
     def table(self, at: Any, alpha: float, ratio: bool = False) -> pd.DataFrame:
         points = self.smooth.given(at)
-        coef, se, band = self.at(points, alpha)
-        pointwise = critical_value(alpha, self.df) * se
-        values = coef[:, None] + np.array([0 * se, se, -pointwise, pointwise, -band, band]).T
+        values = self.at(points, alpha).T
         if ratio:
             with np.errstate(over="ignore"):
-                values = np.exp(values)
-        values[:, 1] = se * values[:, 0] if ratio else se
+                se, values = values[:, 1], np.exp(values)
+            values[:, 1] = se * values[:, 0]
         labels = [axis.labels(u) for axis, u in zip(self.smooth.axes, points, strict=True)]
         index = labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
         columns = ["coef", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]
@@ -68,17 +75,18 @@ class View:
 
     def nonzero_ranges(self, alpha: float) -> pd.DataFrame:
         (u,) = self.smooth.grid(1000)
-        coef, _, band = self.at([u], alpha)
-        sign = np.sign(coef) * (np.abs(coef) > band)
+        lower, upper = self.at([u], alpha)[4:]
+        sign = 1.0 * (lower > 0) - (upper < 0)
         starts = np.flatnonzero(np.diff(sign, prepend=np.nan))
         stops = np.r_[starts[1:], len(u)] - 1
         kept, labels = sign[starts] != 0, self.smooth.axes[0].labels
         ends = {"start": labels(u[starts[kept]]), "end": labels(u[stops[kept]])}
         return pd.DataFrame({**ends, "sign": sign[starts[kept]].astype(int)})
 
-    def scalar(self, weights: Vector) -> tuple[float, float]:
+    def scalar(self, weights: Vector, beyond: float = 0.0) -> tuple[float, float]:
         """Return a combination of the coefficients, and its standard error."""
-        return float(weights @ self.coef), np.sqrt(max(weights @ self.covariance @ weights, 0))
+        variance = max(weights @ self.covariance @ weights, 0) + beyond
+        return float(weights @ self.coef), np.sqrt(variance)
 
 
 def view_of(
@@ -98,6 +106,16 @@ def view_of(
         first, *others = (evaluate(curve.smooth, points, extrapolate) for curve in curves)
         return np.hstack([first, *(-other for other in others)])
 
+    def beyond_variance(points: list[Vector]) -> Any:
+        total, one = np.zeros(len(points[0])), np.ones((1, len(points[0])))
+        for curve in curves if covariance.widens and not slope else ():
+            if (beyond := curve.smooth.beyond(points)).any():
+                coef = estimate.values[curve.positions]
+                moment = estimate.reported(covariance.matrix, curve.positions)
+                moment += np.outer(coef, coef)
+                total += curve.smooth.beyond_variance(beyond, one, moment, extrapolate)
+        return total
+
     positions = np.concatenate([curve.positions for curve in curves])
     return View(
         smooth=curves[0].smooth,
@@ -105,7 +123,10 @@ def view_of(
         coef=estimate.values[positions],
         covariance=estimate.reported(covariance.matrix, positions),
         band_covariance=estimate.reported(covariance.band_matrix, positions),
-        df=covariance.df,
+        band_coef=estimate.values[positions]
+        + estimate.layout.transform[positions] @ covariance.band_shift,
+        df=float(np.min([covariance.coef_df[curve.positions[-1]] for curve in curves])),
+        beyond_variance=beyond_variance,
     )
 
 

@@ -15,7 +15,9 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.families.link import Link
 from varcoef._engine.fitting.convergence import REASONS, Convergence
 from varcoef._engine.inference.goodness import Goodness
+from varcoef._engine.rows.timeline import Timeline
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.expression import Expression
 from varcoef.glm.data.response import Response
@@ -106,6 +108,7 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
             converged=fit["converged"], n_iter=fit["iterations"], reason=fit["stop_reason"]
         ),
         notes=document["notes"],
+        process=document["process"] and _process(document["process"], design.n_coef),
         structure=selection and selection["structure"],
         path=selection and _path(selection),
     )
@@ -122,6 +125,8 @@ def _levels(levels: list[Any] | None) -> pd.Index | None:
 
 
 def _family(saved: Document, response: Response) -> Family:
+    if saved["name"] not in FAMILIES:
+        raise ValueError(f"this release has no family called {saved['name']!r}")
     family = replace(
         FAMILIES[saved["name"]],
         link=Link(name=saved["link"], power=saved["link_power"]),
@@ -140,12 +145,18 @@ def _encoder(document: Document, library: dict[str, Any], predictors: range) -> 
             check_coefficients(len(variables[block.grouping]["levels"]), block.grouping)
     if (effects := document["level_effects"]) is not None:
         eliminated = BlockColumns(own=_columns(effects["columns"]), grouping=effects["grouping"])
+    roles, clock = Roles(offset=document["offset"], exposure=document["exposure"]), None
+    if (process := document["process"]) is not None:
+        clock = process["time"]["variable"], _axis(process["time"])
+        time = clock[0] if process["time_is_own_variable"] else None
+        roles = roles._replace(time=time, groups=process["series"])
     return Encoder(
         expressions={code: _expression(variable) for code, variable in variables.items()},
         levels={code: found for code, found in levels.items() if found is not None},
         widths={code: v["width"] for code, v in variables.items() if v["width"] is not None},
         library=library,
-        roles=Roles(offset=document["offset"], exposure=document["exposure"]),
+        roles=roles,
+        clock=clock,
         blocks=blocks,
         eliminated=eliminated,
         predictors=predictors,
@@ -196,18 +207,34 @@ def _block(block: Document) -> BlockColumns:
     )
 
 
-def _smooth(spline: Document) -> Smooth:
-    axes = (
-        Axis(
-            name=modifier["name"],
-            kind=modifier["axis"],
-            lower=modifier["lower"],
-            upper=modifier["upper"],
-            ranks=modifier["ranks"],
-            timezone=modifier["timezone"],
-        )
-        for modifier in spline["modifiers"]
+def _axis(modifier: Document) -> Axis:
+    return Axis(
+        name=modifier["name"],
+        kind=modifier["axis"],
+        lower=modifier["lower"],
+        upper=modifier["upper"],
+        ranks=modifier["ranks"],
+        timezone=modifier["timezone"],
     )
+
+
+def _process(saved: Document, n_coef: int) -> ProcessPath:
+    n = len(saved["moments"])
+    return ProcessPath(
+        timeline=Timeline(series=_shaped(saved["series_of_moments"], n), times=saved["moments"]),
+        length=saved["length"],
+        variance=saved["variance"],
+        noise=saved["noise"],
+        autocorrelation=saved["autocorrelation"],
+        mean=_shaped(saved["mean"], n),
+        conditional_variance=_shaped(saved["conditional_variance"], n),
+        with_next=_shaped(saved["covariance_with_next"], n - 1),
+        regression=_shaped(saved["regression"], n, n_coef),
+    )
+
+
+def _smooth(spline: Document) -> Smooth:
+    axes = map(_axis, spline["modifiers"])
     n_cells, pieces = prod(len(knots) - 1 for knots in spline["knots"]), spline["polynomials"]
     basis = Basis(
         knots=tuple(spline["knots"]),
@@ -227,7 +254,10 @@ def _covariance(document: Document, design: Design) -> Covariance:
     return Covariance(
         matrix=_shaped(document["covariance"], n, n),
         band_matrix=_shaped(document["band_covariance"], n, n),
+        band_shift=_shaped(document["band_shift"], n),
         df=document["t_df"],
+        coef_df=_shaped(document["coefficient_t_df"], n),
+        widens=document["widens_beyond_range"],
         level_variance=_shaped(variance, levels, r, r),
         level_regression=_shaped(regression, levels, r, n),
         corrected_edf=document["fit"]["corrected_edf"],

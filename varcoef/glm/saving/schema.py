@@ -66,6 +66,21 @@ LEVEL_EFFECTS = {  # of the largest grouping factor
     "conditional_covariance": ARRAY,  # given the coefficients
     "regression": ARRAY,  # how the effects fall as the coefficients rise
 }
+PROCESS = {  # an AR(1) process in time, which predictions add
+    "time": MODIFIER,
+    "series": (None, str),  # the variable whose levels each have their own
+    "time_is_own_variable": bool,  # and not a modifier
+    "length": float,  # over which the correlation falls to 1 / e
+    "variance": float,
+    "noise": float,
+    "autocorrelation": float,
+    "series_of_moments": ARRAY,
+    "moments": ARRAY,
+    "mean": ARRAY,
+    "conditional_variance": ARRAY,  # given the coefficients
+    "covariance_with_next": ARRAY,
+    "regression": ARRAY,
+}
 FINDING = {"kind": str, "term": str, "message": str}
 SELECTION = {
     "structure": {str: str},
@@ -101,8 +116,12 @@ MODEL = {
     "absorbed": [int],  # those of them that a curve holds
     "covariance": ARRAY,
     "band_covariance": ARRAY,
-    "t_df": float,
+    "band_shift": ARRAY,  # from the coefficients to the centre of the bands
+    "t_df": float,  # of predictions
+    "coefficient_t_df": ARRAY,
+    "widens_beyond_range": bool,  # whether intervals allow for the error of extrapolating
     "level_effects": (None, LEVEL_EFFECTS),
+    "process": (None, PROCESS),
     "variance_components": {str: float},
     "fit": {
         "rows": int,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.families.family import Family
+from varcoef._engine.time.process_path import ProcessPath
 from varcoef._version import __version__
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.expression import Expression
@@ -15,6 +16,7 @@ from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
 from varcoef.glm.saving.programs import check_program, standard_function
 from varcoef.glm.saving.values import tagged
+from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import Column
 from varcoef.glm.terms.encoder import Encoder
@@ -50,8 +52,12 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "absorbed": estimate.absorbed,
         "covariance": covariance.matrix,
         "band_covariance": covariance.band_matrix,
+        "band_shift": covariance.band_shift,
         "t_df": covariance.df,
+        "coefficient_t_df": covariance.coef_df,
+        "widens_beyond_range": covariance.widens,
         "level_effects": _level_effects(estimate, covariance),
+        "process": estimate.process and _process(estimate.process, encoder),
         "variance_components": estimate.variances,
         "fit": _fit(analysis),
         "tests": analysis.tests,
@@ -126,23 +132,43 @@ def _block(block: BlockColumns, centers: Vector) -> dict[str, Any]:
 
 def _spline(smooth: Smooth) -> dict[str, Any]:
     return {
-        "modifiers": [
-            {
-                "variable": code,
-                "name": axis.name,
-                "axis": axis.kind,
-                "lower": axis.lower,
-                "upper": axis.upper,
-                "ranks": axis.ranks,
-                "timezone": axis.timezone,
-            }
-            for code, axis in zip(smooth.modifiers, smooth.axes, strict=True)
-        ],
+        "modifiers": list(map(_modifier, smooth.modifiers, smooth.axes)),
         "knots": list(smooth.basis.knots),
         "polynomials": smooth.basis.pieces,
         "roughness": smooth.basis.roughness,
         "cyclic": smooth.basis.cyclic,
         "histogram": smooth.density,
+    }
+
+
+def _modifier(code: str, axis: Axis) -> dict[str, Any]:
+    return {
+        "variable": code,
+        "name": axis.name,
+        "axis": axis.kind,
+        "lower": axis.lower,
+        "upper": axis.upper,
+        "ranks": axis.ranks,
+        "timezone": axis.timezone,
+    }
+
+
+def _process(process: ProcessPath, encoder: Encoder) -> dict[str, Any]:
+    assert encoder.clock is not None
+    return {
+        "time": _modifier(*encoder.clock),
+        "series": encoder.roles.groups,
+        "time_is_own_variable": encoder.roles.time is not None,
+        "length": process.length,
+        "variance": process.variance,
+        "noise": process.noise,
+        "autocorrelation": process.autocorrelation,
+        "series_of_moments": process.timeline.series,
+        "moments": process.timeline.times,
+        "mean": process.mean,
+        "conditional_variance": process.conditional_variance,
+        "covariance_with_next": process.with_next,
+        "regression": process.regression,
     }
 
 

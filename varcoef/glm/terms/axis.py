@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.rows.sketch import Sketch
 from varcoef.glm.checks import check_within_range
 from varcoef.glm.data.columns import Values, clean, days, single_column
@@ -69,9 +69,25 @@ class Axis:
             return (self.lower * np.exp(x * self.length)).clip(self.lower, self.upper)
         if self.ranks is None:
             return np.interp(x, [0, 1], [self.lower, self.upper])
+        return np.interp(x, self._rank_map(self._fine_nodes), self._fine_nodes)
+
+    @property
+    def _fine_nodes(self) -> Vector:
+        assert self.ranks is not None
         nodes = self.ranks[0]
-        fine = np.interp(np.arange(64 * len(nodes) - 63) / 64, np.arange(len(nodes)), nodes)
-        return np.interp(x, self._rank_map(fine), fine)
+        return np.interp(np.arange(64 * len(nodes) - 63) / 64, np.arange(len(nodes)), nodes)
+
+    def exact_value_at(self, x: Vector) -> Vector:
+        """Invert the axis so closely that the gaps between rows come back too."""
+        u = self.value_at(x)
+        if self.ranks is None:
+            return u
+        fine = self._fine_nodes
+        for _ in range(2):  # Newton's steps, within the interval that holds the answer
+            step = (self._rank_map(u) - x) / np.maximum(self._rank_map(u, 1), TINY**0.5)
+            above = fine.searchsorted(u).clip(1, len(fine) - 1)
+            u = (u - step).clip(fine[above - 1], fine[above])
+        return u
 
     def numbers(self, values: Any) -> Vector:
         """Read values that a user gives in the modifier's own units."""

@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from functools import partial
 
+import numpy as np
 import pandas as pd
 
 from varcoef._engine.rows.sketch import Points
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents
 from varcoef.glm.data.factors import Factors
-from varcoef.glm.data.labels import Labels
 from varcoef.glm.data.table import Table
 from varcoef.glm.formula.curve_term import CurveTerm
 from varcoef.glm.formula.formula import Formula
@@ -42,10 +42,10 @@ def build_encoder(
     number = {located.margins: b for b, located in enumerate(modifiers)}
 
     roles = factors.roles.for_prediction()
-    codes = [*formula.predictors, *formula.random]
+    codes = [*formula.predictors, *formula.random, *filter(None, [roles.groups])]
     levels = {code: found for code in codes if (found := contents[code].levels) is not None}
     effects = {grouping: coded(*terms) for grouping, terms in formula.random.items()}
-    eliminated, random = _random_blocks(effects, levels, predictors)
+    eliminated, random = _random_blocks(effects, levels, predictors.stop == 1 and not roles.time)
     used = (*codes, *formula.modifiers, *roles.filled().values())
     expressions = {code: factors.expressions[code] for code in used}
     encoder = Encoder(
@@ -59,6 +59,7 @@ def build_encoder(
         predictors=predictors,
         curves={(number[t.margins], c): t.shape for t, columns in curves for c in columns},
         shrunk=shrunk,
+        clock=roles.time and (roles.time, _span(roles.time, contents[roles.time])),
     )
     return encoder, modifiers, merged
 
@@ -72,7 +73,9 @@ def _smooth_blocks(
     found = []
     for margins, columns in by_margins.items():
         spans = [_span(margin.modifier, contents[margin.modifier]) for margin in margins]
-        points = factors.source.map(partial(_points, margins, spans, factors.roles.freq_weights))
+        points = factors.source.map(
+            partial(_points, margins, spans, factors.roles.averaging_weights)
+        )
         located = locate_modifiers(margins, spans, points)
         smooth = located.smooth()
         size = len(columns) * smooth.basis.size
@@ -86,16 +89,15 @@ def _span(code: str, contents: Contents) -> Axis:
 
 
 def _points(
-    margins: tuple[Margin, ...], spans: list[Axis], frequency: str | None, table: Table
+    margins: tuple[Margin, ...], spans: list[Axis], weights: str | None, table: Table
 ) -> Points:
     pairs = zip(margins, spans, strict=True)
     coordinates = [span.read(table.columns[margin.modifier]) for margin, span in pairs]
-    weights = None if frequency is None else table.columns[frequency]
-    return coordinates, None if isinstance(weights, Labels) else weights
+    return coordinates, None if weights is None else np.asarray(table.columns[weights])
 
 
 def _random_blocks(
-    effects: dict[str, list[Column]], levels: Mapping[str, pd.Index], predictors: range
+    effects: dict[str, list[Column]], levels: Mapping[str, pd.Index], eliminating: bool
 ) -> tuple[BlockColumns | None, list[BlockColumns]]:
     """Return the block that is eliminated, which is the largest, and the others."""
     if any(column.shared for columns in effects.values() for column in columns):
@@ -103,7 +105,7 @@ def _random_blocks(
     sizes = {code: len(columns) * len(levels[code]) for code, columns in effects.items()}
     codes = sorted(sizes, key=lambda code: -sizes[code])
     blocks = [block_columns(effects[code], grouping=code) for code in codes]
-    n_eliminated = 1 if blocks and predictors.stop == 1 else 0
+    n_eliminated = 1 if blocks and eliminating else 0
     for code in codes[n_eliminated:]:
-        check_coefficients(sizes[code], f"re({code}), beside a larger grouping factor,")
+        check_coefficients(sizes[code], f"re({code}), beside time=, classes or a larger factor,")
     return blocks[0] if n_eliminated else None, blocks[n_eliminated:]

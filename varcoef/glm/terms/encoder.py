@@ -19,6 +19,7 @@ from varcoef.glm.data.expression import Expression
 from varcoef.glm.data.labels import level_codes
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import Table
+from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import INTERCEPT, Column
 
@@ -29,12 +30,13 @@ class Encoder:
     levels: dict[str, pd.Index]  # of the categorical ones
     widths: dict[str, int]  # of the numeric ones
     library: dict[str, Any]  # the functions that the expressions call
-    roles: Roles  # the codes of the offset and the exposure
+    roles: Roles  # the codes of those that a prediction needs
     blocks: tuple[BlockColumns, ...]
     eliminated: BlockColumns | None  # of the grouping factor that is eliminated level by level
     predictors: range  # as the family has them
     curves: dict[tuple[int, Column], str | None]  # shapes by block and column, in written order
     shrunk: dict[str, list[Column]]  # by term
+    clock: tuple[str, Axis] | None = None  # the factor over which errors are correlated
 
     def basis(self, block: BlockColumns) -> Basis:
         if block.smooth is not None:
@@ -77,7 +79,7 @@ class Encoder:
         self, values: Mapping[str, Values], new_allowed: Collection[Any]
     ) -> dict[str, Array]:
         arrays = {}
-        for code, fitted in self.levels.items():
+        for code, fitted in ((c, levels) for c, levels in self.levels.items() if c in values):
             labels = as_labels(values[code], code)
             arrays[code] = level_codes(labels, fitted, code, code in new_allowed)
         for code, width in self.widths.items():
@@ -89,7 +91,8 @@ class Encoder:
     def rows(self, values: Mapping[str, Values], n: int, extrapolate: str) -> Rows:
         every = (*self.blocks, *([self.eliminated] if self.eliminated else []))
         in_columns = {p.code for block in every for c in block.own for p in c.parts}
-        arrays = self._arrays(values, {block.grouping for block in every} - in_columns)
+        groupings = {self.roles.groups, *(block.grouping for block in every)}
+        arrays = self._arrays(values, groupings - in_columns)
 
         def matrix(columns: tuple[Column, ...], *predictors: int) -> Array:
             if columns == (INTERCEPT,):
@@ -115,9 +118,27 @@ class Encoder:
         level = arrays[str(self.eliminated.grouping)].astype(np.intp)
         return rows._replace(level=level, level_z=matrix(self.eliminated.own))
 
+    def times(self, values: Mapping[str, Values]) -> Vector | None:
+        return None if self.clock is None else self.clock[1].read(values[self.clock[0]])
+
+    def with_times(self, rows: Rows, values: Mapping[str, Values]) -> Rows:
+        """Add each row's time, and its series; -1 for one that the fit never saw."""
+        if (code := self.roles.groups) is not None:
+            labels = as_labels(values[code], code)
+            rows = rows._replace(cluster=level_codes(labels, self.levels[code], code, True))
+        return rows._replace(time=self.times(values))
+
+    def with_distances(self, rows: Rows, values: Mapping[str, Values]) -> Rows:
+        """Add how far beyond the fitted range each row lies."""
+        blocks = (
+            part._replace(beyond=block.smooth and block.smooth.beyond(block.smooth.read(values)))
+            for block, part in zip(self.blocks, rows.blocks, strict=True)
+        )
+        return rows._replace(blocks=tuple(blocks))
+
     def _offset(self, values: Mapping[str, Values]) -> Vector | None:
         total = None
-        for role, code in self.roles.filled().items():
+        for role, code in self.roles._replace(time=None, groups=None).filled().items():
             (name,) = self.inputs([code])
             part = single_column(values[code], name, f"the {role}").astype(float)
             if role == "exposure":

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -76,6 +77,42 @@ class Smooth:
         moving = (u == inside) | (extrapolate == "linear")
         x = axis.place(u, "raise" if extrapolate == "raise" else "constant")
         return self.basis.slopes(x) * (axis.slope(inside) * moving)[:, None]
+
+    def beyond(self, points: list[Vector]) -> Matrix:
+        """Return how far points lie outside the fitted range, on the unit axes; negative below."""
+        pairs = zip(self.axes, points, strict=True)
+        return np.array([axis.place(u, "linear") - axis.place(u) for axis, u in pairs])
+
+    def unseen_slope(self, direction: int, upper: bool, extrapolate: str) -> Matrix:
+        """Return Q, such that coef'Q coef is the mean square error of the slope beyond an end.
+
+        The slope there is taken to be either that at the end, or like any within the range.
+        """
+        size = GRID_SIZES[len(self.axes)]
+        mesh = np.meshgrid(*[np.linspace(0, 1, size)] * len(self.axes), indexing="ij")
+        values = self.basis.at([x.ravel() for x in mesh]).reshape(*mesh[0].shape, -1)
+        slopes = np.diff(np.moveaxis(values, direction, 0), axis=0) * (size - 1)
+        at_end = np.broadcast_to(slopes[-1 if upper else 0], slopes.shape)
+        errors = slopes - at_end if extrapolate == "linear" else np.array([slopes, at_end])
+        errors = errors.reshape(-1, self.basis.size)
+        return errors.T @ errors / len(errors)
+
+    def beyond_variance(
+        self, beyond: Matrix, multipliers: Matrix, moment: Matrix, extrapolate: str
+    ) -> Vector:
+        """Return what extrapolating some curves adds to the variance of their weighted sum.
+
+        ``moment`` is the second moment of their coefficients, one curve after another.
+        """
+        variance = np.zeros(beyond.shape[1])
+        by_curve = moment.reshape((len(multipliers), self.basis.size) * 2)
+        for direction, upper in product(range(len(self.axes)), (False, True)):
+            distance = np.maximum(beyond[direction] if upper else -beyond[direction], 0)
+            if distance.any():
+                errors = self.unseen_slope(direction, upper, extrapolate)
+                products = np.einsum("jakb,ab->jk", by_curve, errors)
+                variance += distance**2 * np.einsum("jn,jn->n", products @ multipliers, multipliers)
+        return variance
 
     @cached_property
     def curvature(self) -> Matrix:

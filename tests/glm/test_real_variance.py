@@ -1,0 +1,159 @@
+"""By default, smoothing, tests and bands follow the rows' real variance."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+from benchmarks import robustness
+from benchmarks.conditions import independent
+from tests.fitting import fit
+from varcoef import GLMVaryingCoef
+from varcoef.datasets import load_table
+
+
+def draw(name, seed=0):
+    return independent.UNTIDY[name](np.random.default_rng(seed))
+
+
+@pytest.mark.parametrize(
+    "name", ["fan, 400", "overdispersed, 400", "weighted binary, 1000", "nonlinear, 400"]
+)
+def test_a_constant_is_not_said_to_vary(name):
+    def rate(count, **options):
+        found = (robustness.assess(draw(name, seed), **options) for seed in range(count))
+        return np.mean([each["p_constant 0"] for each in found])
+
+    assert rate(40) <= 15
+    assert rate(10, penalty="curvature") >= 30
+
+
+def test_what_takes_the_family_at_its_word(data):
+    trusting = {"cov_type": "nonrobust"}, {"penalty": "curvature"}, {"lam": 1}, {"shared": True}
+    assert {fit("y ~ vc(z, u)", data, **options).cov_type for options in trusting} == {"nonrobust"}
+    assert fit("y ~ z", data).cov_type == "nonrobust"
+    assert fit("y ~ vc(z, u)", data).cov_type == "robust"
+
+
+def test_the_scale_of_variance_weights_changes_nothing(data):
+    data["many"] = 20_000 * data["w"]
+    one, other = (
+        fit("count ~ vc(z + x, u)", data, "poisson", var_weights=w) for w in ("w", "many")
+    )
+    assert_allclose(one.curve("z"), other.curve("z"), atol=1e-3)
+
+
+def test_proportions_without_trials():
+    case = draw("proportions, 400")
+    results = fit(case.formula, case.frame, "binomial")
+    known = fit(case.formula, case.frame.assign(n=20), "binomial", var_weights="n")
+    assert results.bse["z1"] == pytest.approx(known.bse["z1"], rel=0.15)
+    assert "trials" in str(results.summary())
+    assert "trials" not in str(known.summary())
+    assert "trials" in str(fit("y ~ z1", case.frame, "binomial").summary())
+
+
+def test_survival_rows_are_not_sent_to_a_quasi_family():
+    case = independent.survival(np.random.default_rng(0), 400)
+    for options in {}, {"cov_type": "nonrobust"}:
+        results = fit(case.formula, case.frame, "poisson", **case.roles, **options)
+        assert "quasi" not in str(results.check())
+
+
+@pytest.mark.parametrize(
+    ("formula", "effect", "term"),
+    [
+        ("y ~ vc(1 + z, u)", "0.3 * z**2", "vc(1, z)"),
+        ("y ~ vc(z, u)", "sin(6 * u)", "vc(1, u)"),
+        ("y ~ u + vc(z, u)", "sin(6 * u)", "vc(1, u)"),
+    ],
+)
+def test_a_missing_effect_is_named_with_the_formula_to_fit(data, formula, effect, term):
+    data["z"] += 4 * data["u"]
+    data["y"] += data.eval(effect) - data["eta"]
+    assert f"{formula} + {term}" in " ".join(str(fit(formula, data).summary()).split())
+    repaired = fit(f"{formula} + {term}", data)
+    assert repaired.curve_table().loc["vc(z, u)", "p_constant"] > 0.01
+    assert not {"intercept", "nonlinear"} & {f.kind for f in repaired.check()}
+
+
+def test_cross_validation_deals_out_the_rows_that_a_table_counts():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"u": rng.integers(0, 5, 3000), "z": rng.integers(0, 2, 3000)})
+    rows["y"] = 1 * (rng.random(3000) < expit(1.5 * rows["z"] - 0.75))
+    table = rows.value_counts().reset_index()
+    model = GLMVaryingCoef.from_formula("y ~ vc(z, u)", table, "binomial", freq_weights="count")
+    assert {model.fit_regularized(seed=s).structure.item() for s in range(5)} == {"constant"}
+    listed = fit("y ~ vc(z, u)", rows, "binomial", method="cv")
+    assert model.fit(method="cv").criterion == pytest.approx(listed.criterion, rel=0.005)
+
+
+def test_hac_without_lags_is_hc0_under_frequency_weights(data):
+    no_lags = {"maxlags": 0, "use_correction": False}
+    serial = fit("y ~ z", data, freq_weights="w", cov_type="HAC", cov_kwds=no_lags)
+    assert_allclose(serial.bse, fit("y ~ z", data, freq_weights="w", cov_type="HC0").bse)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"cov_type": "HC3"},
+        {"cov_type": "HAC", "cov_kwds": {"maxlags": 60, "kernel": "uniform"}},
+    ],
+)
+def test_an_outlier_leaves_a_valid_covariance(data, options):
+    data.loc[0, "y"] = 1e7
+    results = fit("y ~ vc(1 + z, u)", data, **options)
+    values = np.linalg.eigvalsh(results.cov_params())
+    assert values[0] > -1e-9 * values[-1]
+    assert results.curve_table().notna().all(axis=None)
+
+
+def test_intervals_widen_beyond_the_range(data):
+    data["y"] += data["u"] * data["z"] - data["eta"]
+    results, at = fit("y ~ vc(z, u)", data), np.array([1.1, 2, 5])
+    for extrapolate in "constant", "linear":
+        curve = results.curve("z", at, extrapolate=extrapolate)
+        assert (np.diff(curve["se"]) > 0.2).all()
+        assert ((curve["ci_lower"] < at) & (at < curve["ci_upper"])).all()
+        new = {"u": at, "z": np.ones(3)}
+        predicted = results.get_prediction(new, extrapolate=extrapolate)
+        assert_allclose(predicted.se_mean, curve["se"], rtol=0.1)
+
+
+def test_selection_claims_no_certainty(data):
+    data["y"] += 0.05 * (noise := np.random.default_rng(1).normal(size=len(data)))
+    model = GLMVaryingCoef.from_formula("y ~ vc(z + x + weak, u)", data.assign(weak=noise))
+    results = model.fit_regularized()
+    assert results.structure["vc(weak, u)"] == "zero"
+    curve = results.curve("weak")
+    assert ((curve["ci_lower"] < 0.05) & (curve["ci_upper"] > 0.05)).all()
+
+
+def test_a_level_is_warned_of_only_where_it_has_no_rows(data):
+    data["side"] = np.where(data["u"] < 0.5, "left", "right")
+    found = fit("y ~ vc(side, u, axis='linear')", data).check()
+    (left,) = (f.message for f in found if f.kind == "no_variation" and "left" in f.term)
+    assert "runs from 0.6 to 1," in left
+
+
+def test_a_check_that_is_skipped_says_so(data):
+    results = fit("y ~ vc(C(h), u, k=26)", pd.concat([data] * 2), lam=1.0)
+    assert "skipped" in [finding.kind for finding in results.check()]
+
+
+@pytest.mark.usefixtures("real_data")
+def test_titanic_interval_is_about_as_sharp_as_mgcvs():
+    table = load_table("titanic").eval("male = 1 * (sex == 'male')", engine="python")
+    results = fit("survived ~ pclass + vc(1 + male, age)", table, "binomial")
+    males = results.curve("male", [10], ratio=True).iloc[0]
+    assert 0.08 < males["ci_lower"] < 0.23 < males["ci_upper"] < 0.66  # mgcv: 0.12 to 0.44
+
+
+@pytest.mark.parametrize("cov_type", ["robust", "HC3"])
+def test_a_coefficient_held_at_zero_adds_no_leverage(data, cov_type):
+    formula = "y ~ vc(1 + z, u) + vc(1 + x, v)"  # two means of the intercept, of which one is held
+    robust, plain = (fit(formula, data, cov_type=each) for each in (cov_type, "nonrobust"))
+    assert robust.bse["x"] == pytest.approx(plain.bse["x"], rel=0.15)

@@ -1,0 +1,167 @@
+"""Errors that are correlated in time, against dense algebra and statsmodels' Kalman filter."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
+
+from benchmarks.conditions import dependent
+from benchmarks.conditions.case import autoregression
+from tests.fitting import fit
+from varcoef.datasets import load_table
+
+
+def draw(name, seed=1):
+    conditions = dependent.SERIES | dependent.UNCORRELATED
+    return conditions[name](np.random.default_rng(seed))
+
+
+@pytest.fixture
+def panel():
+    """Three series with gaps and ties, in no order."""
+    rng = np.random.default_rng(0)
+    s, t = rng.integers(0, 3, 400), rng.integers(0, 200, 400)
+    process = np.array([autoregression(rng, 200, 0.9) for _ in range(3)])[s, t]
+    z, noise, w = *rng.normal(size=(2, 400)), rng.integers(1, 4, 400)
+    y = 1 + 0.5 * z + process + noise / np.sqrt(w)
+    return pd.DataFrame({"y": y, "z": z, "s": s, "t": t, "w": w, "u": rng.random(400)})
+
+
+def process_covariance(results, a, b):
+    process = results._estimate.process
+    apart = np.abs(np.subtract.outer(a["t"].to_numpy(), b["t"].to_numpy()))
+    same = np.equal.outer(a["s"].to_numpy(), b["s"].to_numpy())
+    return process.variance * np.exp(-apart / process.length) * same, process.noise
+
+
+def test_estimates_and_forecasts_equal_generalized_least_squares(panel):
+    results = fit("y ~ z", panel, time="t", groups="s", var_weights="w")
+    shared, noise = process_covariance(results, panel, panel)
+    sigma, x = shared + np.diag(noise / panel["w"]), sm.add_constant(panel[["z"]])
+    gls = sm.GLS(panel["y"], x, sigma=sigma).fit()
+    assert_allclose(results.params, gls.params, rtol=1e-8)
+    assert_allclose(results.bse, gls.bse, rtol=0.15)  # ours allow for unequal variances too
+    assert gls.scale == pytest.approx(1, rel=1e-6)
+
+    new = pd.DataFrame({"t": [-3, 50, 50.5, 203, 999, 50], "s": [0, 1, 1, 2, 2, 7], "z": 1.0})
+    cross = process_covariance(results, new, panel)[0]
+    weights = np.linalg.solve(sigma, cross.T).T
+    predicted = results.get_prediction(new)
+    assert_allclose(predicted.predicted_mean, gls.params.sum() + weights @ gls.resid, rtol=1e-7)
+    left = np.ones((6, 2)) - weights @ x.to_numpy()
+    variance = shared[0, 0] - np.vecdot(weights, cross)
+    variance += np.vecdot(left @ results.cov_params().to_numpy(), left)
+    assert_allclose(predicted.se_mean**2, variance, rtol=1e-6)
+    assert_allclose(results.predict(new, time=None), gls.params.sum())
+
+
+def test_the_process_and_likelihood_equal_a_kalman_filters():
+    frame = dependent.series(np.random.default_rng(0), dependent.nugget, n=3000).frame
+    results = fit("y ~ z", frame, time=np.arange(3000))
+    process = results._estimate.process
+    carried = np.exp(-1 / process.length)
+    ours = [*results.params, carried, process.noise, process.variance * (1 - carried**2)]
+    model = sm.tsa.SARIMAX(frame["y"], sm.add_constant(frame[["z"]]), measurement_error=True)
+    assert results.llf == pytest.approx(model.loglike(ours), abs=1e-5)
+    best = model.fit(ours, disp=False)
+    assert (np.abs(best.params - ours) < 0.3 * best.bse).all()
+    assert results.autocorrelation == pytest.approx(0.45, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["AR 0.5", "AR 0.95", "panel", "gaps", "Poisson series"])
+def test_correlation_along_the_modifier_is_found_by_default(name):
+    case = draw(name)
+    results = fit(case.formula, case.frame, case.family)
+    assert results.cov_type == "time"
+    assert results.edf.max() < 4
+    assert "time=None" in str(results.summary())
+    declared = fit(case.formula, case.frame, case.family, time="u")
+    assert_allclose(declared.curve("z"), results.curve("z"), atol=0.01)
+    assert fit(case.formula, case.frame, case.family, time=None).autocorrelation is None
+
+
+@pytest.mark.parametrize("name", ["sines", "Doppler", "spikes", "steps", "fifteen waves"])
+def test_a_wiggly_curve_with_independent_errors_survives(name):
+    case = draw(name)
+    results = fit(case.formula, case.frame)
+    assert results.autocorrelation is None
+    missed = results.curve("1", case.at)["coef"] - case.truth["1"]
+    assert np.mean(missed**2) < 0.3 * np.var(case.truth["1"]) or name == "spikes"
+    assert results.edf.iloc[0] > (4 if name == "sines" else 20)
+    assert results.curve_table()["p_constant"].iloc[1] > 0.01 or name == "sines"
+
+
+@pytest.mark.usefixtures("real_data")
+def test_real_series():
+    crash = fit("accel ~ vc(1, times)", load_table("mcycle"))
+    assert crash.autocorrelation is None
+    assert crash.curve("1")["coef"].min() < -105
+    rates = fit(
+        "tbill ~ vc(1 + inflation, quarter)",
+        load_table("usmacrog").rename_axis("quarter").reset_index(),
+    )
+    assert rates.autocorrelation > 0.8
+    assert rates.edf.iloc[0] < 5  # 58 if the quarters are taken for independent
+
+
+def test_overlapping_errors_leave_the_slope_unbiased():
+    fits = [fit(dependent.FORMULA, draw("overlap", seed).frame, time="u") for seed in range(12)]
+    assert np.mean([results.params["z"] for results in fits]) == pytest.approx(0.5, abs=0.1)
+    assert all("whitened" in str(results.summary()) for results in fits)
+
+
+@pytest.mark.parametrize("roles", [{"time": "t", "groups": "s"}, {"time": "t"}])
+def test_order_units_and_back_end_change_nothing(panel, roles):
+    dates = panel.assign(t=pd.Timestamp("2020", tz="UTC") + pd.to_timedelta(panel["t"], "D"))
+    frames = panel, panel.sort_values("t"), dates, dd.from_pandas(panel, npartitions=3)
+    first, *others = (fit("y ~ vc(z, u)", frame, **roles) for frame in frames)
+    for other, frame in zip(others, [panel, dates, panel], strict=True):
+        assert_allclose(other.curve("z"), first.curve("z"), atol=1e-3)
+        assert_allclose(other.predict(frame), first.predict(panel), atol=1e-3)
+
+
+def test_the_default_finds_time_on_dask_too():
+    frame = draw("AR 0.5").frame
+    eager, lazy = (fit(dependent.FORMULA, d) for d in (frame, dd.from_pandas(frame, npartitions=3)))
+    assert lazy.autocorrelation == pytest.approx(eager.autocorrelation, abs=1e-4)
+
+
+def test_frequency_weights_are_repeated_rows(panel):
+    listed = panel.loc[panel.index.repeat(panel["w"])]
+    expected = fit("y ~ z", listed, time="t", groups="s")
+    results = fit("y ~ z", panel, time="t", groups="s", freq_weights="w")
+    assert_allclose([results.params, results.bse], [expected.params, expected.bse], rtol=1e-4)
+
+
+def test_the_summary_asks_for_what_was_not_declared(data):
+    data["y"] += 1.5 * autoregression(np.random.default_rng(0), len(data), 0.8)
+
+    def asks(frame, **roles):
+        return "Neighbouring rows" in str(fit("y ~ vc(z, u) + x", frame, **roles).summary())
+
+    assert asks(data)
+    assert not asks(data, time=data.index)
+    assert not asks(data.sample(frac=1, random_state=0))
+    assert not asks(data.sort_values("y"))
+
+
+@pytest.mark.parametrize("options", [{}, {"time": None}, {"cov_type": "nonrobust"}])
+def test_serial_correlation_is_not_answered_with_a_larger_basis(options):
+    results = fit("y ~ vc(1 + z, u, k=8)", draw("AR 0.95").frame, **options)
+    assert "basis" not in [finding.kind for finding in results.check()]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"cov_type": "HC1"}, "cannot be combined with cov_type"),
+        ({"method": "cv"}, "folds would cut"),
+        ({"groups": ["s", "w"]}, "two ways"),
+        ({"groups": "t"}, "only one value in each series"),
+    ],
+)
+def test_refusals(panel, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        fit("y ~ vc(z, u)", panel, time="t", **options)

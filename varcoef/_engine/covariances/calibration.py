@@ -1,0 +1,56 @@
+"""Choose the smoothing under the score's real variance, not the one that the family states."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from varcoef._engine.arrays import Vector
+from varcoef._engine.covariances.score_variance import ScoreVariance
+from varcoef._engine.families.family import Family
+from varcoef._engine.fitting.run import run
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
+
+SETTLED_CHANGE = np.log(1.25)  # a dispersion that changes by less would hardly change a curve
+
+Curves = list[tuple[slice, Vector]]  # the varying coefficients of each, and their roughness
+
+
+def calibrated_run(
+    task: Task, variance: ScoreVariance, curves: Curves, start: Any
+) -> tuple[Solution, Solution]:
+    """Return the pilot and the solution. Without ``start``, dispersions start at Pearson's."""
+    family = task.family
+    if not curves or variance.is_the_models(task) or task.penalties.method == "cv":
+        solution = run(task)
+        return solution, solution
+    pilot = run(replace(_with_dispersion(task, start), family=with_free_scale(family)))
+    family = replace(pilot.task.family, quasi=family.quasi)
+    return pilot, calibrated(pilot, variance, curves, family)
+
+
+def calibrated(
+    solution: Solution, variance: ScoreVariance, curves: Curves, family: Family
+) -> Solution:
+    """Measure the dispersion of each curve's score, and fit again with it."""
+    used, n_iter = None, solution.convergence.n_iter
+    for _ in range(variance.n_calibrations if curves else 0):
+        dispersion = variance.for_smoothing(solution).dispersion(curves)
+        if used is not None and np.nanmax(np.abs(np.log(dispersion / used))) < SETTLED_CHANGE:
+            break
+        task, used = replace(_with_dispersion(solution.task, dispersion), family=family), dispersion
+        solution = run(task, solution)
+        n_iter += solution.convergence.n_iter
+    return replace(solution, convergence=replace(solution.convergence, n_iter=n_iter))
+
+
+def with_free_scale(family: Family) -> Family:
+    """A pass over several predictors has no Pearson's sum, so their scale stays as it is."""
+    if family.estimates_parameter or family.predictors.stop > 1:
+        return family
+    return replace(family, quasi=family.discrete)
+
+
+def _with_dispersion(task: Task, dispersion: Vector | None) -> Task:
+    return replace(task, penalties=replace(task.penalties, dispersion=dispersion))

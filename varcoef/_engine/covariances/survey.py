@@ -1,0 +1,97 @@
+"""The score's variance over the samples that a survey's design could have drawn."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from operator import attrgetter
+from typing import Any
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.covariances.clusters import Clusters
+from varcoef._engine.covariances.heteroskedastic import Heteroskedastic
+from varcoef._engine.covariances.robust import Robust
+from varcoef._engine.covariances.score_variance import ScoreVariance, made_definite, rows_df
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.inference.uncertainty import Uncertainty
+from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import or_one
+
+
+@dataclass(frozen=True, eq=False)
+class Survey(ScoreVariance):
+    """Primary units are drawn with replacement within strata, as R's survey takes them.
+
+    The design is that of the whole sample: a unit without a row in the model has a score of zero.
+    """
+
+    n_calibrations = 4
+
+    cov_type: str = "survey"
+    as_statsmodels: bool = False
+    sizes: Any = None  # how many primary units each stratum has
+    strata: Any = None  # the stratum of each primary unit; None if each row is one
+
+    def uncertainty(self, solution: Solution) -> Uncertainty:
+        plain = solution.task.penalties.unpenalized.sum() + solution.task.penalties.pinned.sum()
+        smoothed = plain < solution.task.design.n_coef
+        found = (
+            self._of_rows(solution, smoothed) if self.strata is None else self._of_units(solution)
+        )
+        if (self.sizes == 1).any():
+            note = (
+                f"{np.sum(self.sizes == 1)} of the strata have one primary unit, which is compared "
+                "with the mean of all; errors are then on the large side."
+            )
+            found = replace(found, notes=(note,))
+        if smoothed:
+            return found
+        # As svyglm, which charges the design for each coefficient.
+        n_coef = round(solution.total_edf) if self.strata is not None else 0
+        return replace(found, df=max(found.df - max(n_coef - 1, 0), 1), unequal_df=None)
+
+    @property
+    def _factor(self) -> Vector:
+        return self.sizes / np.maximum(self.sizes - 1, 1)
+
+    def _between(self, by_stratum: Matrix) -> Matrix:
+        """Return the part of the products that the strata's own means explain."""
+        return (by_stratum.T * np.where(self.sizes > 1, self._factor / self.sizes, 0)) @ by_stratum
+
+    def _of_units(self, solution: Solution) -> Uncertainty:
+        units, no_levels = Clusters(len(self.strata)), np.zeros(0, int)
+        scores = units.scores(solution, no_levels)
+        by_stratum = np.zeros((len(self.sizes), scores.shape[1]))
+        np.add.at(by_stratum, self.strata, scores)
+        meat = (scores.T * self._factor[self.strata]) @ scores - self._between(by_stratum)
+        present = self.strata[scores.any(axis=1)]
+        df = max(len(present) - len(np.unique(present)), 1)
+        unequal = partial(_scaled_df, df / len(present), partial(units.df, solution, no_levels, 0))
+        return self.sandwich(solution, meat, df=df, unequal_df=unequal)
+
+    def _of_rows(self, solution: Solution, smoothed: bool) -> Uncertainty:
+        task, strata = solution.task, Clusters(len(self.sizes), attrgetter("stratum"))
+        if smoothed:  # where leverage matters more than the small gain from the strata's sizes
+            rows = Robust().uncertainty(solution)
+            stated = solution.scale * solution.minimum.quadratic.information
+            meat = stated if rows.meat is None else rows.meat
+        else:
+            source = task.source.map(partial(_weighted_by_stratum, np.sqrt(self._factor)))
+            weighted = replace(solution, task=replace(task, source=source))
+            meat = Heteroskedastic().rows_part(weighted, with_leverage=False)[0]
+            rows = self.sandwich(solution, meat, df=rows_df(solution))
+        meat = meat - self._between(strata.scores(solution, np.zeros(0, int)))
+        meat, _ = made_definite(meat, solution, "The design")
+        df = max(rows.df - len(self.sizes) + 1, 1)
+        return self.sandwich(solution, meat, df=df, unequal_df=rows.unequal_df)
+
+
+def _scaled_df(share: float, df: Callable[[Matrix], Vector], directions: Matrix) -> Vector:
+    """Each stratum takes one degree of freedom from its units."""
+    return share * df(directions)
+
+
+def _weighted_by_stratum(factor: Vector, chunk: Chunk) -> Chunk:
+    weight = or_one(chunk.rows.weight) * factor[chunk.rows.stratum]
+    return replace(chunk, rows=chunk.rows._replace(weight=weight))

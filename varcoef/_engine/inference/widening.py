@@ -1,0 +1,53 @@
+"""Add columns to a solution without refitting it, so that tests can allow for them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from scipy import linalg
+
+from varcoef._engine.arrays import NO_INFORMATION, Array, Matrix
+from varcoef._engine.design.basis import CONSTANT
+from varcoef._engine.design.block import Block
+from varcoef._engine.design.kernels import tile_rows
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.rows.block_rows import BlockRows
+from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import Rows
+from varcoef._engine.smoothing.penalties import no_penalties
+from varcoef._engine.solve.minimum import solve
+
+HELD = 1e12  # times its information: the penalty that keeps an added column out of the fit
+
+
+def widened(solution: Solution, columns: Callable[[Rows], Matrix], n_columns: int) -> Solution:
+    """The new coefficients come last, at zero."""
+    task, n_coef = solution.task, solution.task.design.n_coef
+    design = replace(
+        task.design, blocks=(*task.design.blocks, Block(CONSTANT, np.zeros(n_columns)))
+    )
+    n_added = design.n_coef - n_coef
+
+    def padded(array: Array) -> Array:
+        return np.pad(array, [(0, 0)] * (array.ndim - 1) + [(0, n_added)])
+
+    penalties = replace(
+        no_penalties(design.n_coef),
+        pinned=padded(task.penalties.pinned),
+        center=padded(task.penalties.center),
+    )
+    source = task.source.viewed(partial(_with_columns, columns, tile_rows(design.n_local)))
+    task = replace(task, source=source, design=design, penalties=penalties)
+    coef = np.r_[padded(solution.coef[:n_coef]), solution.coef[n_coef:]]
+    model = replace(solution.model, gram=task.gram(coef), at=coef, penalties=penalties)
+    levels = model.reduced(solution.strengths.level_rho)
+    held = HELD * model.gram.information.diagonal()[n_coef:] + NO_INFORMATION
+    penalty = linalg.block_diag(solution.minimum.penalty, np.diag(held))
+    minimum = solve(levels.quadratic[0], penalty)
+    return replace(solution, task=task, coef=coef, model=model, levels=levels, minimum=minimum)
+
+
+def _with_columns(columns: Callable[[Rows], Matrix], size: int, chunk: Chunk) -> Chunk:
+    blocks = (*chunk.rows.blocks, BlockRows(columns(chunk.rows)))
+    return replace(chunk, rows=chunk.rows._replace(blocks=blocks), tile_rows=size)

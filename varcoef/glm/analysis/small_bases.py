@@ -1,0 +1,69 @@
+"""Find bases that are too small, by fitting larger ones to a sample of the rows."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from varcoef.glm.fitting.fit import Fit
+from varcoef.glm.fitting.options import make_options
+from varcoef.glm.fitting.prepare import prepare
+from varcoef.glm.fitting.procedure import fit_model
+from varcoef.glm.formula.curve_term import CurveTerm
+from varcoef.glm.formula.margin import MAX_BASIS_SIZE
+from varcoef.glm.record.finding import Finding
+
+MOST_COEFFICIENTS = 1000  # larger models are not refitted
+
+
+def small_bases(fit: Fit) -> Iterator[Finding]:
+    if not fit.layout.curves:
+        return
+    if fit.layout.design.n_coef > MOST_COEFFICIENTS:
+        yield _skipped(f"the model has over {MOST_COEFFICIENTS:,} coefficients.")
+        return
+    try:
+        richer = _with_finer_bases(fit)
+    except ValueError as error:
+        yield _skipped(f"larger ones could not be fitted. {error}")
+        return
+    sizes = {curve.name: curve.n_varying for curve in fit.layout.curves}
+    for curve in richer.layout.curves:
+        had, needed = sizes[curve.name], richer.solution.minimum.edf[curve.varying].sum()
+        if curve.n_varying > had and needed > had + 0.5:
+            k = len(curve.smooth.basis.knots[0]) + 2
+            yield Finding(
+                "basis",
+                curve.name,
+                f"The basis of {curve.name} is too small: it has {had + 1} functions, and given "
+                f"more the curve uses {needed + 1:.0f} degrees of freedom. Set k={k}.",
+            )
+
+
+def _skipped(reason: str) -> Finding:
+    return Finding("skipped", "", f"Whether the bases are large enough was not checked: {reason}")
+
+
+def _with_finer_bases(fit: Fit) -> Fit:
+    training = fit.training
+    blocks = zip(training.modifiers, fit.layout.design.blocks, strict=False)
+    knots = {located.margins: block.basis.knots for located, block in blocks}
+
+    def finer(term: CurveTerm) -> CurveTerm:
+        factor, most = (3, MAX_BASIS_SIZE) if len(term.margins) == 1 else (1.5, 24)
+        margins = (
+            replace(margin, k=min(int(factor * (len(own) + 2)), most), knots=None)
+            for margin, own in zip(term.margins, knots[term.margins], strict=True)
+        )
+        return replace(term, margins=tuple(margins))
+
+    formula = replace(training.formula, curves=tuple(map(finer, training.formula.curves)))
+    family = replace(fit.solution.task.family, estimates_parameter=False)
+    rows = training.sample
+    if training.clock is not None:  # larger bases could hide a process that was found
+        rows = replace(rows, roles=rows.roles._replace(time=training.clock[0]))
+    sample = prepare(formula, rows, family, may_have_time=True)
+    # With the default options, whatever the fit's: noise that is correlated, or larger in some
+    # rows, must not pass for signal.
+    options = make_options(
+        sample, cv=10, cov_type=None, cov_kwds=None, seed=0, maxiter=100, tol=None
+    )
+    return fit_model(sample, options)

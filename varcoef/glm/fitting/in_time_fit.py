@@ -1,0 +1,52 @@
+"""Fit with errors that are correlated in time."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from varcoef._engine.covariances.calibration import calibrated
+from varcoef._engine.covariances.clustered import Clustered
+from varcoef._engine.covariances.score_variance import ScoreVariance
+from varcoef._engine.rows.timeline import Timeline, on_timeline
+from varcoef._engine.time.fitting import whitened_fit, whitening_is_biased
+from varcoef._engine.time.in_time import InTime
+from varcoef.glm.fitting.fit import Fit
+from varcoef.glm.limits import check_design
+
+MANY_SERIES = 20  # from which their own spread is a better guide to the errors than the process
+
+
+def fit_in_time(independent: Fit, before: Fit | None = None) -> Fit:
+    """``before`` is such a fit with smaller bases."""
+    start = independent.solution
+    point = None if before is None else before.whitened.strengths.level_rho
+    timeline = on_timeline(start.task.source)
+    _check_timeline(independent, timeline)
+    whitened = whitened_fit(start, timeline, point)
+    return replace(independent, solution=whitened, whitened=whitened, variance=InTime())
+
+
+def settled_in_time(independent: Fit, fit: Fit) -> Fit:
+    """Undo the whitening if it is biased, and smooth under the real variance of the score."""
+    layout, whitened, ways = fit.layout, fit.whitened, fit.training.ways
+    constants = [at for at in layout.constants.values() if not layout.ones[:, at].any()]
+    biased = whitening_is_biased(whitened, np.array(constants, int))
+    variance: ScoreVariance = InTime(whitened=whitened if biased else None)
+    if isinstance(asked := fit.options.score_variance, Clustered):
+        variance = asked
+    elif ways and ways[0].count >= MANY_SERIES:
+        variance = Clustered(as_statsmodels=False, ways=ways)
+    start = independent.solution if biased else whitened
+    solution = calibrated(start, variance, fit.smoothed, start.task.family)
+    return replace(
+        fit, solution=solution, variance=variance, whitened=whitened if biased else solution
+    )
+
+
+def _check_timeline(fit: Fit, timeline: Timeline) -> None:
+    if not np.isfinite(timeline.gaps).any():
+        raise ValueError(
+            "time= has only one value in each series, so nothing can be correlated over it. "
+            "For rows that are correlated within clusters, give groups= alone."
+        )
+    check_design(replace(fit.layout.design, timeline=timeline))
