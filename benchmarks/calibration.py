@@ -12,13 +12,13 @@ from itertools import product
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy import special
+from scipy import special, stats
 
 from benchmarks import simulation as sim
 from varcoef import GLMVaryingCoef
 
 WEAK_CHI_SQUARE = 10
-RATES = ["p_zero", "p_constant", "pointwise", "simultaneous"]
+RATES = ["p_zero", "p_constant", "pointwise", "simultaneous", "contrast", "derivative"]
 # mgcv centres a curve, and so can test its constancy, only if it is written as ti().
 MGCV = """
 fit <- function(d) {
@@ -45,7 +45,15 @@ def assess(frame, curve, family, skewed=False, groups=None, **options):
     results = model.fit(progress=False, **options)
     at = np.exp(special.ndtri(sim.GRID)) if skewed else sim.GRID
     band, table, truth = results.curve("z1", at), results.curve_table().to_numpy(), curve(sim.GRID)
+    change, slope = results.contrast("z1", at[10], at[30]), results.derivative("z1", at)
+    true_slope = (curve(sim.GRID + 1e-6) - curve(sim.GRID - 1e-6)) / 2e-6
+    if skewed:  # the curve is a function of u's quantile
+        true_slope *= stats.lognorm(1).pdf(at)
     return {
+        "contrast": change["ci_lower"] <= truth[10] - truth[30] <= change["ci_upper"],
+        "derivative": np.mean(
+            (slope["ci_lower"] <= true_slope) & (true_slope <= slope["ci_upper"])
+        ),
         "null zero": table[2, 2],
         "null constant": table[1, 3],
         "shaped zero": table[0, 2],
