@@ -21,7 +21,7 @@ formula = "CD4 ~ vc(1 + Smoke + age + preCD4, Time)"
 # %%
 # The analysis
 # ------------
-# ``groups`` chooses the smoothing with whole men held out, and computes errors by man.
+# ``groups`` makes the smoothing, the tests and the bands allow for each man's repeated rows.
 
 results = GLMVaryingCoef.from_formula(formula, cd4, groups="ID").fit()
 print(results.summary())

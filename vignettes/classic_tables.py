@@ -37,13 +37,13 @@ selected.plot_path()
 # %%
 # Chicago
 # -------
-# Daily deaths over fourteen years (Peng and Welty, 2004). The basis for time grows until it
-# holds the seasons. Successive days are alike, so the errors allow for serial correlation.
+# Daily deaths over fourteen years (Peng and Welty, 2004). Successive days are alike, but
+# in waves that no stationary process would give, so the basis for time grows until it holds
+# the seasons.
 
 chicago = load_table("chicago")
 chicago["date"] = pd.date_range("1987-01-01", periods=len(chicago))
 formula = "death ~ vc(1, date) + vc(1 + pm10median, tmpd, k=10)"
-model = GLMVaryingCoef.from_formula(formula, chicago, "quasipoisson")
-results = model.fit(cov_type="HAC", cov_kwds={"maxlags": 7})
+results = GLMVaryingCoef.from_formula(formula, chicago, "quasipoisson").fit()
 print(results.summary())
 results.plot()

@@ -27,7 +27,8 @@ print(frequency.summary())
 frequency.plot(ratio=True)
 
 # %%
-# The summary warns of overdispersion, which ``family="negative_binomial"`` would allow for.
+# The errors allow for overdispersion. To predict the number of claims itself, use
+# ``family="negative_binomial"``.
 #
 # Cost
 # ----
