@@ -43,6 +43,15 @@ def test_noise_is_rejected_at_the_stated_rate_on_any_scale():
     assert ((rates > 0.03) & (rates < 0.07)).all(), rates
 
 
+def test_a_constant_intercept_beside_a_faint_curve_of_an_uncentred_multiplier():
+    rng, found = np.random.default_rng(1), []
+    for _ in range(600):
+        u, z, noise = rng.random(200), rng.normal(2, size=200), rng.normal(size=200)
+        frame = {"y": 0.3 * np.sin(6 * u) * z + noise, "z": z, "u": u}
+        found.append(fit("y ~ vc(1 + z, u)", frame).curve_table()["p_constant"].iloc[0])
+    assert 0.025 < np.mean(np.array(found) < 0.05) < 0.075
+
+
 @pytest.mark.parametrize("method", ["reml", "gcv"])
 def test_a_constant_beside_a_correlated_curve(method):
     rng, found = np.random.default_rng(0), []

@@ -5,15 +5,16 @@ import numpy as np
 from varcoef._engine.arrays import NO_INFORMATION, Matrix, Vector
 from varcoef._engine.inference.uncertainty import NO_INFORMATION_SHARE
 from varcoef._engine.solve.linear_algebra import positive_part
-from varcoef._engine.solve.minimum import Minimum
 
 N_COMPARED = 3  # of each curve's smoothest functions
 LOOSENING = 1000.0  # prior variance of a perfect look-alike's trend, in units of one row's noise
 
 
-def loosened_penalty(minimum: Minimum, curves: list[tuple[slice, Vector]], nobs: float) -> Matrix:
+def loosened_penalty(
+    information: Matrix, penalty: Matrix, curves: list[tuple[slice, Vector]], nobs: float
+) -> Matrix:
     """Add to each curve's prior a variance that grows with the cube of its likeness to another."""
-    information, penalty = minimum.quadratic.information, minimum.penalty.copy()
+    penalty = penalty.copy()
     for (where, roughness), likeness in zip(curves, _likeness(information, curves), strict=True):
         typical = max(information.diagonal()[where].mean(), NO_INFORMATION)
         root = np.sqrt(LOOSENING * likeness**3 * nobs / typical * roughness.min() / roughness)

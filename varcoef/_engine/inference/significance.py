@@ -16,7 +16,7 @@ from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.inference.uncertainty import N_LEADING, Uncertainty, likely_directions
 from varcoef._engine.smoothing.efficient_score import efficient_score_at
 from varcoef._engine.solve.linear_algebra import cholesky
-from varcoef._engine.solve.minimum import Minimum, solve
+from varcoef._engine.solve.minimum import Minimum
 
 DIMENSIONS = np.array([1, 2, 3, 5, 8, 13, 21, 34])
 WEIGHTS = np.array([0.2, 0.25, 0.25, 0.15, 0.08, 0.04, 0.02, 0.01])
@@ -73,14 +73,13 @@ def significance(
 ) -> Significance:
     """Prepare the test that the coefficients at ``index``, relative to ``center``, are zero.
 
-    ``minimum`` has the penalty of the others. With ``change``, the engine's coefficients are
-    change @ those tested; the penalty is not changed, since the test removes it where they differ.
+    ``minimum`` is in the coefficients that are tested, and has the penalty of the others. With
+    ``change``, the engine's coefficients are change @ those.
     """
     estimated = uncertainty.meat is not None
     if not len(index):
         return Significance(np.zeros((len(center), 0)), np.zeros(0), np.eye(0), estimated, copies)
-    if change is not None:
-        minimum = solve(minimum.quadratic.substituted(change), minimum.penalty)
+
     data = efficient_score_at(minimum, index)
     most = uncertainty.df / UNITS_PER_DIRECTION if estimated else uncertainty.df
     own = likely_directions(data, prior_root)[:, : int(min(max(most, copies), len(index)))]

@@ -38,7 +38,10 @@ class Hypotheses:
         self.center = solution.task.penalties.center
         self.uncertainty = variance.what_runs(solution.task).uncertainty(solution)
         self.dispersion = self.uncertainty.dispersion(fit.varying)
-        self.penalty = loosened_penalty(solution.minimum, fit.varying, solution.model.nobs)
+        self._loosened = partial(loosened_penalty, curves=fit.varying, nobs=solution.model.nobs)
+        self.penalty = self._loosened(
+            solution.minimum.quadratic.information, solution.minimum.penalty
+        )
 
     def p_values(self, tests: Mapping[Any, Significance]) -> dict[Any, float]:
         return p_values(self.uncertainty, tests)
@@ -68,6 +71,11 @@ class Hypotheses:
         if mixed.any():
             change = np.eye(len(pinned))
             change[index, : mixed.shape[1]] -= mixed
+            quadratic, penalty = minimum.quadratic.substituted(change), minimum.penalty
+            if mixed[index != curve.constant].any():
+                # A multiplier that is far from zero resembles the intercept until it is centred.
+                penalty = self._loosened(quadratic.information, penalty)
+            minimum = solve(quadratic, penalty)
         kept = ~pinned[index] & (with_mean | (index != curve.constant))
         return self._test(minimum, change, index[kept], np.diag(_prior_root(curve)[kept]))
 
@@ -80,6 +88,7 @@ class Hypotheses:
         index = np.concatenate([curve.positions for curve in others])
         # Differences from one level are correlated; allowing for it makes that choice immaterial.
         root = np.kron(symmetric_root(np.eye(len(others)) + 1), np.diag(_prior_root(first)))
+        minimum = solve(minimum.quadratic.substituted(change), minimum.penalty)
         arguments = self.dispersion, change, index, root, 0 * self.center, len(others)
         return significance(self.uncertainty, minimum, *arguments)
 
