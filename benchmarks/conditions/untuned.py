@@ -169,6 +169,12 @@ def survey(rng, family, per_stratum):
     return case(d[kept], y[kept], family=family, **roles)
 
 
+def heavy_weights(rng, **roles):
+    """The weights leave about 55 of the 300 rows in effect."""
+    d = columns(rng, 300).assign(w=rng.lognormal(0, 1.3, 300), unit=rng.integers(0, 40, 300))
+    return case(d, eta(d) + rng.normal(size=300), sampling_weights="w", **roles)
+
+
 def in_time(rng, errors, n=500):
     d = columns(rng, n).assign(t=np.arange(n), x=autoregression(rng, n, 0.8))
     return d, autoregression(rng, n, *errors)
@@ -240,6 +246,8 @@ DESIGNS = {
     "sampling weights": partial(survey, family="gaussian", per_stratum=0),
     "30 strata of 2": partial(survey, family="gaussian", per_stratum=2),
     "6 strata of 10, binary": partial(survey, family="binomial", per_stratum=10),
+    "heavy weights": heavy_weights,
+    "heavy weights, 40 units": partial(heavy_weights, groups="unit"),
     "time=, not the modifier": partial(declared, time="t"),
     "HAC": partial(declared, options={"cov_type": "HAC", "cov_kwds": {"maxlags": 12}}),
     "dates, AR 0.3": partial(dated, errors=(0.3,)),

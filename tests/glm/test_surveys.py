@@ -7,6 +7,7 @@ import dask.dataframe as dd
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 from tests.fitting import fit
 from varcoef.datasets import load_table
@@ -97,3 +98,12 @@ def test_a_weighted_sum_is_not_reported_as_a_likelihood(sample):
 def test_refusals(sample, term, roles, cause):
     with pytest.raises(ValueError, match=cause):
         fit(f"y ~ {term}", sample, sampling_weights="weight", **roles)
+
+
+@pytest.mark.parametrize("units", [None, "row"])
+def test_strata_outside_a_subset_cost_no_degrees_of_freedom(sample, units):
+    """As in svyglm, they are the rows, less the strata present, less the slopes."""
+    frame = sample.assign(stratum=sample.index // 4, row=sample.index)
+    design = {"sampling_weights": "weight", "sampling_strata": "stratum", "groups": units}
+    results = fit("y ~ x", frame, subset=frame["stratum"] < 10, **design)
+    assert_allclose(results.pvalues, 2 * stats.t.sf(results.tvalues.abs(), 40 - 10 - 1))

@@ -165,3 +165,20 @@ def test_serial_correlation_is_not_answered_with_a_larger_basis(options):
 def test_refusals(panel, options, cause):
     with pytest.raises(ValueError, match=cause):
         fit("y ~ vc(z, u)", panel, time="t", **options)
+
+
+def test_the_summary_asks_for_the_series_of_a_panel():
+    rng, s, t = np.random.default_rng(0), np.arange(40).repeat(10), np.tile(np.arange(10), 40)
+    z, noise = rng.normal(size=(2, 400))
+    frame = pd.DataFrame({"y": z + noise + rng.normal(size=40)[s], "z": z, "t": t})
+    assert "groups=" in str(fit("y ~ z", frame, time="t").check())
+    one = frame.assign(t=np.arange(400), y=z + autoregression(rng, 400, 0.8))
+    assert "groups=" not in str(fit("y ~ z", one, time="t").check())
+
+
+def test_the_error_of_a_slope_holds_its_spread_over_a_few_series():
+    rng, s, t = np.random.default_rng(0), np.arange(8).repeat(100), np.tile(np.arange(100), 8)
+    z, slopes = rng.normal(size=800), rng.normal(size=8)
+    frame = {"y": slopes[s] * z + autoregression(rng, 800, 0.6), "z": z, "s": s, "t": t}
+    error = fit("y ~ z", frame, groups="s", time="t").bse["z"]
+    assert error == pytest.approx(slopes.std(ddof=1) / np.sqrt(8), rel=0.25)

@@ -32,22 +32,38 @@ class Jackknife(Clustered):
     as_statsmodels: bool = False
 
     def what_runs(self, task: Task) -> ScoreVariance:
-        count = self.ways[0].count
-        most = MOST_CLUSTERS if task.totals.n_rows <= LARGE_ROWS else MOST_CLUSTERS_IF_LARGE
-        if len(self.ways) == 1 and count <= most and count * task.design.n_sums < MOST_SUMS:
+        if len(self.ways) == 1 and worth_leaving_out(task, self.ways[0]):
             return self
         return Clustered(as_statsmodels=False, ways=self.ways)
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
         task, (way,) = solution.task, self.ways
         homes = way.homes(task.source, task.design.n_levels)
+        scores = left_out_scores(solution, way)
+        scores -= scores.mean(axis=0)
         return self.sandwich(
             solution,
-            _meat(solution, _by_cluster(solution, way)) + prior_part(solution, homes < 0),
+            (1 - 1 / way.count) * scores.T @ scores + prior_part(solution, homes < 0),
             df=way.count - 1,
             in_meat=_nested_effects(task, way),
             unequal_df=partial(way.df, solution, homes, 1),
         )
+
+
+def worth_leaving_out(task: Task, way: Clusters) -> bool:
+    most = MOST_CLUSTERS if task.totals.n_rows <= LARGE_ROWS else MOST_CLUSTERS_IF_LARGE
+    return way.count <= most and way.count * task.design.n_sums < MOST_SUMS
+
+
+def left_out_scores(solution: Solution, way: Clusters) -> Matrix:
+    """Return each cluster's score at the fit to all the others."""
+    clusters = _by_cluster(solution, way)
+    hessian = clusters.information.sum(axis=0) + solution.minimum.penalty
+    scores = clusters.score.copy()
+    for own, score in zip(clusters.information, scores, strict=True):
+        step = solve_factored(cholesky(hessian - (1 - TRACE_OF_CLUSTER) * own), score)
+        score += own @ step  # which makes it hessian @ step
+    return scores
 
 
 def _by_cluster(solution: Solution, way: Clusters) -> Quadratic:
@@ -63,16 +79,6 @@ def _by_cluster(solution: Solution, way: Clusters) -> Quadratic:
 
 def _fold_by_cluster(way: Clusters, chunk: Chunk) -> Chunk:
     return rebucket(chunk, way.key(chunk.rows), way.count)
-
-
-def _meat(solution: Solution, clusters: Quadratic) -> Matrix:
-    hessian = clusters.information.sum(axis=0) + solution.minimum.penalty
-    scores = clusters.score.copy()
-    for own, score in zip(clusters.information, scores, strict=True):
-        step = solve_factored(cholesky(hessian - (1 - TRACE_OF_CLUSTER) * own), score)
-        score += own @ step  # which makes it hessian @ step
-    scores -= scores.mean(axis=0)
-    return (1 - 1 / len(scores)) * scores.T @ scores
 
 
 def _nested_effects(task: Task, way: Clusters) -> Vector:

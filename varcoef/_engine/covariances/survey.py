@@ -11,6 +11,7 @@ import numpy as np
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.covariances.clusters import Clusters
 from varcoef._engine.covariances.heteroskedastic import Heteroskedastic
+from varcoef._engine.covariances.jackknife import left_out_scores, worth_leaving_out
 from varcoef._engine.covariances.robust import Robust
 from varcoef._engine.covariances.score_variance import ScoreVariance, made_definite, rows_df
 from varcoef._engine.fitting.solution import Solution
@@ -36,9 +37,7 @@ class Survey(ScoreVariance):
     def uncertainty(self, solution: Solution) -> Uncertainty:
         plain = solution.task.penalties.unpenalized.sum() + solution.task.penalties.pinned.sum()
         smoothed = plain < solution.task.design.n_coef
-        found = (
-            self._of_rows(solution, smoothed) if self.strata is None else self._of_units(solution)
-        )
+        found = (self._of_rows if self.strata is None else self._of_units)(solution, smoothed)
         if (self.sizes == 1).any():
             note = (
                 f"{np.sum(self.sizes == 1)} of the strata have one primary unit, which is compared "
@@ -59,9 +58,13 @@ class Survey(ScoreVariance):
         """Return the part of the products that the strata's own means explain."""
         return (by_stratum.T * np.where(self.sizes > 1, self._factor / self.sizes, 0)) @ by_stratum
 
-    def _of_units(self, solution: Solution) -> Uncertainty:
+    def _of_units(self, solution: Solution, smoothed: bool) -> Uncertainty:
         units, no_levels = Clusters(len(self.strata)), np.zeros(0, int)
-        scores = units.scores(solution, no_levels)
+        if smoothed and worth_leaving_out(solution.task, units):
+            # A curve bends to heavy units. Equal ones keep the variance that svyglm gives a mean.
+            scores = left_out_scores(solution, units) * (1 - 1 / units.count)
+        else:
+            scores = units.scores(solution, no_levels)
         by_stratum = np.zeros((len(self.sizes), scores.shape[1]))
         np.add.at(by_stratum, self.strata, scores)
         meat = (scores.T * self._factor[self.strata]) @ scores - self._between(by_stratum)
@@ -81,9 +84,10 @@ class Survey(ScoreVariance):
             weighted = replace(solution, task=replace(task, source=source))
             meat = Heteroskedastic().rows_part(weighted, with_leverage=False)[0]
             rows = self.sandwich(solution, meat, df=rows_df(solution))
-        meat = meat - self._between(strata.scores(solution, np.zeros(0, int)))
-        meat, _ = made_definite(meat, solution, "The design")
-        df = max(rows.df - len(self.sizes) + 1, 1)
+        by_stratum = strata.scores(solution, np.zeros(0, int))
+        meat, _ = made_definite(meat - self._between(by_stratum), solution, "The design")
+        n_present = max(by_stratum.any(axis=1).sum(), 1)  # a subset can leave strata out
+        df = max(rows.df - n_present + 1, 1)
         return self.sandwich(solution, meat, df=df, unequal_df=rows.unequal_df)
 
 

@@ -13,7 +13,9 @@ from varcoef._engine.time.in_time import InTime
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.limits import check_design
 
-MANY_SERIES = 20  # from which their own spread is a better guide to the errors than the process
+# From so many series their own spread gives the errors. Unlike the process, it also holds their
+# differences in slope.
+MANY_SERIES = 6
 
 
 def fit_in_time(independent: Fit, before: Fit | None = None) -> Fit:
