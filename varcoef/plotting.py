@@ -122,9 +122,10 @@ def finish_curves(ax: Axes, edges: pd.Index, share: np.ndarray, no_effect: float
     ax.set_ylim(*limits)
     ax.margins(x=0)
     if isinstance(edges, pd.DatetimeIndex):
-        from matplotlib.dates import ConciseDateFormatter
+        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 
-        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
+        ax.xaxis.set_major_locator(locator := AutoDateLocator(edges.tz))
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(locator, edges.tz))
 
 
 def ratio_ticks(ax: Axes) -> None:

@@ -39,7 +39,8 @@ def oracle(formula, data, family=None, fitting=None, **options):
 
 def assert_same(ours, theirs):
     assert list(ours.params.index) == list(theirs.params.index)
-    for name in ("params", "bse", "pvalues", "llf", "deviance", "null_deviance", "aic", "scale"):
+    likelihood = "llf", "llnull", "aic", "deviance", "null_deviance"
+    for name in ("params", "bse", "pvalues", "scale", *likelihood):
         assert_allclose(getattr(ours, name), getattr(theirs, name), 2e-6, 1e-8, err_msg=name)
     for name in ("fittedvalues", "resid_response", "resid_pearson", "resid_deviance"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), 1e-6, 1e-7, err_msg=name)
@@ -107,9 +108,12 @@ def test_successes_and_failures(data):
 
 def test_proportions(data):
     data = data.assign(n=data["count"] + data["w"], share=lambda d: d["count"] / d["n"])
-    for weights in ({"var_weights": data["n"]}, {}):
-        ours = fit("share ~ x", data, "binomial", **weights)
-        assert_same(ours, oracle("share ~ x", data, F.Binomial(), **weights))
+    assert_same(fit("share ~ x", data, "binomial"), oracle("share ~ x", data, F.Binomial()))
+    # Weights that are trials count in the likelihood as they do in R, and as two columns do.
+    ours, theirs = fit("share ~ x", data, "binomial", var_weights="n"), "count + w ~ x"
+    theirs = oracle(theirs, data, F.Binomial())
+    for name in ("params", "bse", "llf", "llnull", "aic", "deviance"):
+        assert_allclose(getattr(ours, name), getattr(theirs, name), 2e-6, err_msg=name)
 
 
 @pytest.mark.parametrize(

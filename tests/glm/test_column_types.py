@@ -120,7 +120,7 @@ def test_blank_rows_in_a_file(data):
         (lambda d: d, "y ~ vc(z, g)", "g holds categories"),
         (lambda d: d[:0], "y ~ x", "No row is complete"),
         (lambda d: d[:2], "y ~ x + z", "too few"),
-        (lambda d: d.to_numpy(), "y ~ x", "must be a pandas, polars or Dask frame"),
+        (lambda d: d.to_numpy(), "y ~ x", "must be a pandas, polars, Arrow or Dask frame"),
     ],
 )
 def test_bad_tables(data, change, formula, message):

@@ -69,7 +69,7 @@ def test_a_warm_start_from_other_rows_changes_nothing_and_passes_are_few():
 def test_what_needs_all_rows_at_once_is_refused(data):
     lazy = cut(data, 400)
     for formula in "y ~ I(x - x.mean())", "y ~ I(x.rank())":
-        with pytest.raises(ValueError, match="would differ between partitions"):
+        with pytest.raises(ValueError, match="depends on other rows"):
             fit(formula, lazy)
     with pytest.raises(TypeError, match="name of a column"):
         fit("y ~ x", lazy, offset=data["z"])

@@ -59,7 +59,7 @@ def test_the_callers_variables_are_captured(data):
         ("y ~ vc(z, 3)", "uses no column"),
         ("y ~ x + offset(u)", "offset="),
         ("vc(z, u)", "needs a response"),
-        ("y ~ .", "not a column name"),
+        ("y ~ .", "List the columns"),
         ("y ~ vc(z, u", "Cannot parse"),
     ],
 )

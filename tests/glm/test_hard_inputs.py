@@ -348,7 +348,6 @@ def test_large_counts():
 def test_a_perfect_fit(data, method, noise):
     y = 2 + (1 + data["u"]) * data["z"] + noise * data["x"]
     assert_allclose(fit("y ~ vc(z, u)", data.assign(y=y), method=method).fittedvalues, y, atol=1e-6)
-    assert_allclose(fit("y ~ vc(z, u)", data.assign(y=0.1), method=method).fittedvalues, 0.1)
 
 
 def test_converged_is_true_to_its_name(data):

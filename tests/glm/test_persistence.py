@@ -107,7 +107,7 @@ def test_own_functions_must_be_passed(data, tmp_path):
 def test_a_failed_save_leaves_the_old_file(data, saved, monkeypatch):
     before = saved.read_bytes()
     with pytest.raises(ValueError, match="Compute it as a column"):
-        fit("y ~ I(x.clip(0))", data).save(saved)
+        fit("y ~ I(x.pipe(np.sinc))", data).save(saved)
 
     def full_disk(_):
         raise OSError("full")

@@ -83,6 +83,7 @@ REFUSALS = [
     "A multinomial model takes no offset",
     "several linear predictors has no single leverage",
     "There is nothing to select",
+    "Selection makes tests invalid",
     "There are no curves to draw",
     "is a surface, but",
     "No smoothing parameter was chosen",
@@ -95,8 +96,9 @@ REFUSALS = [
 ]
 # What is NaN by design, and when.
 UNDEFINED = {
-    "likelihood": ("llf", "aic", "bic", "compare"),
+    "likelihood": ("llf", "llnull", "pseudo_rsquared", "aic", "bic", "compare"),
     "tests": ("pvalues", "tvalues", "curve_table", "contrast", "average_effect"),
+    "constraints": ("t_test", "wald_test", "f_test", "wald_test_terms"),
 }
 
 
@@ -121,13 +123,13 @@ def fit_choice(choice, data):
 
 def calls(results, data, path):
     """Return a call of each public member of the results, by name."""
-    names, new = results.curve_names, data[:5]
+    names, new, last = results.curve_names, data[:5], np.eye(len(results.params))[-1]
     found = {
         name: lambda name=name: getattr(results, name)
         for name in dir(results)
         if not name.startswith("_") and not callable(getattr(GLMVaryingCoefResults, name, None))
     }
-    for name in ("cov_params", "conf_int", "curve_table", "summary", "check"):
+    for name in ("cov_params", "conf_int", "curve_table", "summary", "check", "pseudo_rsquared"):
         found[name] = getattr(results, name)
     for name in ("plot", "plot_smoothing", "plot_path", "plot_diagnostics"):
         found[name] = getattr(results, name)
@@ -137,6 +139,10 @@ def calls(results, data, path):
         "coefficients": lambda: results.coefficients(new),
         "compare": lambda: varcoef.compare(results).drop(columns="family"),
         "save": lambda: results.save(path),
+        "t_test": lambda: results.t_test(last).summary_frame(),
+        "wald_test": lambda: float(results.wald_test(last).pvalue),
+        "f_test": lambda: float(results.f_test(last).pvalue),
+        "wald_test_terms": lambda: results.wald_test_terms().table,
     }
     if names:
         ends = results.curve(names[-1]).index[[3, 60]]
@@ -178,7 +184,7 @@ def may_be_nan(choice, results):
     if choice["fitting"][0] == "fit_regularized":
         allowed.update(UNDEFINED["tests"])
     if "constrained to zero" in " ".join(str(results.summary()).split()):
-        allowed.update(["bse", "conf_int", *UNDEFINED["tests"]])
+        allowed.update(["bse", "conf_int", *UNDEFINED["tests"], *UNDEFINED["constraints"]])
     return allowed
 
 

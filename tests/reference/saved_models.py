@@ -116,7 +116,14 @@ MODELS = {
     ),
     "own_functions": lambda: _fit("gaussian ~ cube(z1) + np.clip(z2, -1, 1) + from_least(v)"),
     "needs_all_rows": lambda: _fit("gaussian ~ np.clip(z2, -1, 1) + vc(z1, u, k=5) + I(v[::-1])"),
+    "methods": lambda: _fit(
+        "gaussian ~ abs(z1) + np.where(z2 > 0, z2, 0) + v.clip(0.2, 0.8) + local.dt.hour"
+        " + wait.dt.days + g.map({'a': 1, 'b': 5, 'c': 2}) + site.str.lower().isin(['a', 'd'])"
+    ),
+    "far_origin": lambda: _fit("gaussian ~ I(1.7e9 + 3600 * u) * z1"),
+    "empty_cell": lambda: _fit("gaussian ~ g * I(flag & (g != 'a'))"),
     # Terms
+    "nested": lambda: _fit(f"mixed ~ {CURVE} + re(g/dose)"),
     "default": lambda: _fit("gaussian ~ vc(1 + z1, u)"),
     "levels": lambda: _fit("levels ~ z2 + vc(g, u, k=5) + vc(z1:flag, v, k=4)"),
     "baseline_and_levels": lambda: _fit("levels ~ vc(1 + g, u, k=4)"),

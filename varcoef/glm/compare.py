@@ -1,6 +1,7 @@
 """Set fits of the same data side by side."""
 
 from collections.abc import Sequence
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -46,6 +47,20 @@ def compare(*results: GLMVaryingCoefResults, names: Sequence[str] | None = None)
             f"The fits must have the same response and rows, but they have {data}. Drop the rows "
             "that any of the models lacks, and fit again."
         )
+    for one, other in combinations(estimates, 2):
+        shared = one.checksums.keys() & other.checksums.keys()
+        if not all(
+            np.isclose(one.checksums[key], other.checksums[key], 1e-10, 0) for key in shared
+        ):
+            raise ValueError(
+                f"The fits of {one.formula!r} and {other.formula!r} have different rows, although "
+                "as many. Drop the rows that any of the models lacks, and fit again."
+            )
+        if one.family.discrete != other.family.discrete:
+            raise ValueError(
+                f"The likelihoods of {one.family.name} and {other.family.name} fits cannot be "
+                "compared: one is a probability, the other a density. Compare held-out errors."
+            )
     rows = []
     for fit, estimate in zip(results, estimates, strict=True):
         correction = 2 * (fit._analysis.covariance.corrected_edf - estimate.total_edf)

@@ -44,3 +44,17 @@ def _read_link(link: Any) -> Link:
         if _is_statsmodels(link, name):
             return Link(name.lower())
     return Link(type(link).__name__, custom=copy.deepcopy(link))
+
+
+def as_statsmodels(family: Family) -> Any:
+    from statsmodels.genmod import families
+
+    if family.statsmodels_class is None:
+        return family.name
+    link = family.link.custom
+    if family.link.name == "power":
+        link = families.links.Power(family.link.power)
+    elif link is None:
+        link = getattr(families.links, {name.lower(): name for name in _LINKS}[family.link.name])()
+    parameter = [] if family.parameter is None else [family.parameter]
+    return getattr(families, family.statsmodels_class)(link, *parameter, check_link=False)

@@ -4,6 +4,8 @@ from varcoef._engine.design.design import Design
 from varcoef.exceptions import ModelTooLargeError
 
 MAX_COEFFICIENTS = 6000
+MAX_BASIS_SIZE, MAX_SURFACE_SIZE = 1000, 2500
+MAX_SPLITS = 2000
 MAX_GIGABYTES = 8
 
 
@@ -12,6 +14,23 @@ def check_coefficients(count: int, what: str) -> None:
         raise ModelTooLargeError(
             f"{what} needs {count:,} coefficients; the limit is {MAX_COEFFICIENTS:,}. Lower k, "
             "merge levels, or write re(g) for a factor with many levels."
+        )
+
+
+def check_basis(size: int, n_rows: int, what: str, surface: bool = False) -> None:
+    """``n_rows`` is zero for a basis that is never held row by row."""
+    if size > (MAX_SURFACE_SIZE if surface else MAX_BASIS_SIZE):
+        raise ModelTooLargeError(
+            f"The basis of {what} is too large. The limit is {MAX_BASIS_SIZE} functions for a "
+            f"curve and {MAX_SURFACE_SIZE} for a surface; use fewer."
+        )
+    _check_memory(n_rows * size, what, "Write the smooth effect as vc(1, x), which takes none.")
+
+
+def check_splits(count: int) -> None:
+    if count > MAX_SPLITS:
+        raise ModelTooLargeError(
+            f"cv cuts the rows into more than {MAX_SPLITS} parts. Use fewer splits."
         )
 
 

@@ -24,6 +24,7 @@ from varcoef.glm.fitting.prepare import prepare
 from varcoef.glm.fitting.procedure import fit_model
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.parse import parse
+from varcoef.glm.formula.r_habits import refuse_unknown_arguments
 from varcoef.glm.results import GLMVaryingCoefResults
 from varcoef.glm.threads import job
 
@@ -83,7 +84,9 @@ sampling_strata, subset, missing, progress
         period: Any = None,
         axis: Any = "auto",
         shape: str | None = None,
+        **refused: Any,
     ) -> None:
+        refuse_unknown_arguments(refused)
         roles = roles_among(locals())
         options = {"k": k, "knots": knots, "period": period, "axis": axis, "shape": shape}
         formula, data = formula_from_arrays(endog, exog, modifier, exog_fixed, options)
@@ -108,6 +111,7 @@ sampling_strata, subset, missing, progress
         missing: str = "drop",
         progress: Progress = "auto",
         eval_env: int | Mapping[str, Any] = 0,
+        **refused: Any,
     ) -> Self:
         """Build a model from a formula such as ``"y ~ x + vc(z, u)"``.
 
@@ -116,8 +120,8 @@ sampling_strata, subset, missing, progress
         formula : str
             A patsy formula, with the further terms ``vc(...)``, ``re(...)`` and ``shrink(...)``.
         data : DataFrame or mapping of columns
-            A pandas, polars or Dask frame. The model keeps its own copy of the columns that it
-            uses, except from Dask, which it reads again on each pass.
+            A pandas, polars, Arrow or Dask frame. The model keeps its own copy of the columns that
+            it uses, except from Dask, which it reads again on each pass.
         family : str or statsmodels family, default "gaussian"
             Also "binomial", "poisson", "gamma", "inverse_gaussian", "quasipoisson",
             "quasibinomial", "negative_binomial", "tweedie" or "multinomial".
@@ -154,6 +158,7 @@ sampling_strata, subset, missing, progress
         >>> model.fit().converged
         True
         """
+        refuse_unknown_arguments(refused)
         if isinstance(eval_env, Mapping):
             namespace = eval_env
         else:
@@ -180,7 +185,12 @@ sampling_strata, subset, missing, progress
         with job(progress, "Reading"):
             factors = read_factors(formula, data, family, roles, namespace, missing)
             self._training = prepare(formula, factors, family, may_have_time)
-        self.formula = formula.text
+        self.formula, self.endog_names = formula.text, self._training.response.name
+
+    @property
+    def exog_names(self) -> list[str]:
+        """The names of the constant coefficients, and of each curve's mean."""
+        return list(self._training.layout(False).constants)
 
     def fit(
         self,
@@ -286,6 +296,7 @@ sampling_strata, subset, missing, progress
             raise ValueError(f"alpha must be a positive number, not {alpha!r}.")
         options = make_options(
             self._training,
+            uses_folds=True,
             cv=cv,
             cov_type=cov_type,
             cov_kwds=cov_kwds,

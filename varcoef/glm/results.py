@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.coefficient_results import CoefficientResults
 from varcoef.glm.data.arrays import new_data
 from varcoef.glm.data.roles import Roles, is_auto
 from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training_batch
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
 
 
-class GLMVaryingCoefResults:
+class GLMVaryingCoefResults(CoefficientResults):
     """A fitted :class:`GLMVaryingCoef`, in the manner of statsmodels' results.
 
     A curve is named in full, as ``"vc(z, u)"``, or by its multiplier if that is unambiguous.
@@ -77,42 +78,7 @@ class GLMVaryingCoefResults:
     def __repr__(self) -> str:
         return f"<GLMVaryingCoefResults: {self._estimate.formula}>"
 
-    # Coefficients
-
-    @property
-    def params(self) -> pd.Series:
-        """Ordinary coefficients, each curve's mean by its multiplier's name, then its basis's."""
-        positions = self._estimate.positions
-        return pd.Series(self._estimate.values[list(positions.values())], list(positions))
-
-    def cov_params(self) -> pd.DataFrame:
-        """Return the covariance of ``params``, which allows for smoothing and its choice."""
-        positions = self._estimate.positions
-        matrix = self._estimate.reported(self._analysis.covariance.matrix, list(positions.values()))
-        return pd.DataFrame(matrix, list(positions), list(positions))
-
-    @property
-    def bse(self) -> pd.Series:
-        """Standard errors of ``params``; NaN for one held at zero, or that few clusters bear."""
-        return self._coefficients()["se"].rename(None)
-
-    def _coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
-        return coefficient_table(self._analysis, self._estimate.positions, alpha)
-
-    @property
-    def tvalues(self) -> pd.Series:
-        """``params`` over ``bse``."""
-        return self.params / self.bse
-
-    @property
-    def pvalues(self) -> pd.Series:
-        """Two-sided p-values of ``params``; NaN after ``fit_regularized``."""
-        return self._coefficients()["pvalue"].rename(None)
-
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return intervals of level ``1 - alpha`` for ``params``, in the columns 0 and 1."""
-        table = self._coefficients(alpha)
-        return pd.DataFrame({0: table["ci_lower"], 1: table["ci_upper"]})
+    # Smoothing and selection
 
     @property
     def edf(self) -> pd.Series:
@@ -156,38 +122,6 @@ class GLMVaryingCoefResults:
                 "structure comes from fit_regularized(); this fit selected nothing."
             )
         return pd.Series(self._estimate.structure)
-
-    # Goodness of fit
-
-    @property
-    def llf(self) -> float:
-        """The log-likelihood, over any process in time; NaN for quasi families and surveys."""
-        return self._analysis.goodness.llf
-
-    @property
-    def null_deviance(self) -> float:
-        """The deviance with an intercept alone, and any offset."""
-        return self._analysis.goodness.null_deviance
-
-    @property
-    def pearson_chi2(self) -> float:
-        """The sum of squared Pearson residuals."""
-        return self._analysis.goodness.pearson
-
-    @property
-    def aic(self) -> float:
-        """Akaike's criterion. :func:`varcoef.compare` also corrects it for chosen smoothing."""
-        return 2 * (self._n_parameters - self.llf)
-
-    @property
-    def bic(self) -> float:
-        """Schwarz's criterion, from the log-likelihood."""
-        return float(np.log(self._estimate.nobs) * self._n_parameters - 2 * self.llf)
-
-    @property
-    def _n_parameters(self) -> float:
-        of_process = 0 if self._estimate.process is None else 2  # its length and its variance
-        return self._estimate.total_edf + self._estimate.family.estimates_parameter + of_process
 
     # Curves
 
@@ -293,6 +227,7 @@ class GLMVaryingCoefResults:
         groups: Any = None,
         modifier: Any = None,
         exog_fixed: Any = None,
+        estimable_only: bool = True,
     ) -> Any:
         """Predict new rows, or by default the training rows.
 
@@ -310,6 +245,9 @@ class GLMVaryingCoefResults:
             The same. None leaves out a process in time, which is otherwise added.
         modifier, exog_fixed : array_like, optional
             For a model that was given arrays; ``data`` is then ``exog``.
+        estimable_only : bool, default True
+            Give NaN for a row that the training rows say nothing about, such as an empty cell of
+            an interaction. If False, its prediction depends on the order of levels and terms.
 
         Returns
         -------
@@ -320,7 +258,7 @@ class GLMVaryingCoefResults:
         if data is None:
             return self._training_rows(given, modifier, exog_fixed).predict(which)
         data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
-        return predict_new(self._estimate, which, extrapolate, given, data)
+        return predict_new(self._estimate, which, extrapolate, given, estimable_only, data)
 
     @threads()
     def get_prediction(
@@ -334,9 +272,14 @@ class GLMVaryingCoefResults:
         groups: Any = None,
         modifier: Any = None,
         exog_fixed: Any = None,
+        var_weights: Any = None,
     ) -> PredictionResults:
-        """Predict as :meth:`predict` does, with intervals in ``.summary_frame(alpha=0.05)``."""
+        """Predict as :meth:`predict` does, with intervals in ``.summary_frame(alpha=0.05)``.
+
+        ``var_weights`` are those of the new observations; by default, the fit's column in ``data``.
+        """
         given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
+        given = given._replace(var_weights=var_weights)
         if data is None:
             batch = self._training_rows(given, modifier, exog_fixed)
         else:

@@ -18,6 +18,12 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
+def _allowed_by_environment() -> int:
+    """For a BLAS that threadpoolctl cannot see, such as Apple's."""
+    given = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return (int(given) if given.isdecimal() else 0) or os.cpu_count() or 1
+
+
 @contextmanager
 def threads() -> Iterator[None]:
     """Use as many threads as BLAS may, which is what joblib and threadpoolctl set.
@@ -27,7 +33,7 @@ def threads() -> Iterator[None]:
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
             allowed = [library.num_threads for library in _blas().lib_controllers]
-            count = min(allowed, default=os.cpu_count() or 1)
+            count = min(allowed, default=0) or _allowed_by_environment()
             if count > 1:
                 stack.enter_context(_blas().limit(limits=1))
                 workers = ThreadPoolExecutor(count)  # starts threads only when given work

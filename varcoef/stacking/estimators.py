@@ -102,7 +102,7 @@ class _VaryingCoef(BaseEstimator):
 
     def _mean(self, X: Table) -> np.ndarray:
         data = self._data(check_table(self, X, reset=False))
-        mean = np.array(self.results_.predict(data))
+        mean = np.array(self.results_.predict(data, estimable_only=False))
         if np.isnan(mean).any():
             raise ValueError(
                 f"X is missing (NaN) in {data.columns[data.isna().any()].tolist()}, or a term is "

@@ -13,6 +13,9 @@ from sklearn.utils import _safe_indexing, check_array, check_consistent_length, 
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from varcoef.glm.data.columns import clean
+from varcoef.glm.data.labels import Labels
+
 Table = Any  # a pandas or polars frame, an array, a sparse matrix, or a sequence of documents
 Columns = str | int | Sequence[str | int] | None
 
@@ -24,6 +27,10 @@ def is_frame(X: Table) -> bool:
 
 def as_table(X: Table) -> Table:
     """Make rows selectable, leaving text and missing cells for the members to judge."""
+    if hasattr(X, "collect_schema") and not hasattr(X, "shape"):  # a lazy frame of polars
+        X = X.collect()
+    if type(X).__module__.startswith("pyarrow") and hasattr(X, "column_names"):
+        X = X.to_pandas()
     if is_frame(X):
         if 0 in X.shape:
             raise ValueError(f"X has shape {X.shape}; it needs at least one row and one column.")
@@ -145,11 +152,21 @@ def read_columns(X: Table, columns: dict[str, int]) -> pd.DataFrame:
     if isinstance(X, pd.DataFrame):
         frame = X.iloc[:, positions].set_axis(list(columns), axis=1)
     elif is_frame(X):
-        frame = pd.DataFrame({name: X[X.columns[j]].to_numpy() for name, j in columns.items()})
+        frame = pd.DataFrame({name: _from_polars(X[X.columns[j]]) for name, j in columns.items()})
     elif positions:
         block = X[:, positions]
         frame = pd.DataFrame(block.toarray() if sparse.issparse(X) else block, columns=[*columns])
     return frame.infer_objects() if positions else pd.DataFrame(index=row_index(X))
+
+
+def _from_polars(column: Any) -> Any:
+    """Keep zones, whole ids and the order of categories, which NumPy would lose."""
+    values = clean(column, column.name)
+    if not isinstance(values, Labels):
+        return values
+    if values.text or values.boolean:
+        return column.to_numpy()
+    return pd.Categorical.from_codes(values.codes, values.levels, values.ordered)
 
 
 def read_modifiers(X: Table, columns: dict[str, int]) -> pd.DataFrame:

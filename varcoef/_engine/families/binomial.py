@@ -8,7 +8,7 @@ from scipy.special import gammaln, xlogy
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, Working, log_ratio, tails
 from varcoef._engine.families.link import LOGIT
-from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.totals import Totals
 
 MARGIN = 1e-15  # by which a probability is kept from 0 and 1
@@ -20,6 +20,7 @@ class Binomial(Family):
     discrete = True
     most_levels = 2
     takes_trials = True
+    mean_range = (0.0, 1.0)
     statsmodels_class = "Binomial"
     if_overdispersed = ("quasibinomial",)
 
@@ -37,6 +38,20 @@ class Binomial(Family):
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
         return [1.0 * (1 - mean < share) for share in tails(alpha)]
+
+    def weighted_interval(
+        self, mean: Vector, variance: Vector, weight: Vector, alpha: float, df: float
+    ) -> list[Vector]:
+        from scipy.stats import binom
+
+        trials = np.maximum(np.rint(weight), 1)
+        return [binom.ppf(share, trials, mean) / trials for share in tails(alpha)]
+
+    def loglike(self, rows: Rows, mean: Array, scale: float) -> float:
+        """The variance weights of proportions are their trials, as in R."""
+        if rows.trials is None and rows.weight is not None:
+            rows = rows._replace(trials=rows.weight / or_one(rows.frequency))
+        return super().loglike(rows, mean, scale)
 
     def out_of_range(self, y: Vector) -> tuple[Vector, str, str]:
         remedy = "Recode it as 0/1, or give counts as 'successes + failures ~ ...'."

@@ -28,6 +28,7 @@ class Family(ABC):
     canonical_link: ClassVar[str | None] = None  # under it, observed information is as expected
     discrete: ClassVar[bool] = False  # whether the mean alone fixes the variance
     continuous: ClassVar[bool] = False  # whether no value has a probability of its own
+    mean_range: ClassVar[tuple[float, float]] = (0.0, np.inf)
     most_levels: ClassVar[float] = 0  # of a response that is given as labels
     takes_numbers: ClassVar[bool] = True  # if not, numbers are read as labels
     takes_trials: ClassVar[bool] = False  # a response of successes and failures
@@ -182,6 +183,23 @@ class Family(ABC):
             precision = weight / count / scale
             each = count * (self.saturated(rows.y, precision) - precision * half_deviance)
         return float(each.sum())
+
+    def weighted_interval(
+        self, mean: Vector, variance: Vector, weight: Vector, alpha: float, df: float
+    ) -> list[Vector]:
+        """Bound a new observation that is the mean of ``weight`` others, with this variance."""
+        size = weight if self.discrete else 1
+        return [end / size for end in self.interval(mean * size, variance * size**2, alpha, df)]
+
+    def bounded(self, eta: Array) -> Array:
+        """Keep eta where the link gives a mean that the family can have."""
+        if self.link.custom is not None or self.mean_range[0] < 0:
+            return eta
+        with np.errstate(divide="ignore", invalid="ignore"):
+            ends = np.nan_to_num(
+                self.link(np.array(self.mean_range)), nan=np.inf, posinf=np.inf, neginf=-np.inf
+            )
+        return eta if np.isinf(ends).all() else eta.clip(ends.min(), ends.max())
 
     def pearson(self, y: Vector, mean: Array) -> Vector:
         """Return each row's part in Pearson's sum, at weight 1."""

@@ -15,6 +15,7 @@ class Gaussian(Family):
     distribution = "gaussian"
     canonical_link = "identity"
     continuous = True
+    mean_range = (-np.inf, np.inf)
     statsmodels_class = "Gaussian"
 
     @property

@@ -23,22 +23,31 @@ from varcoef._engine.smoothing.penalties import no_penalties
 
 class Goodness(NamedTuple):
     llf: float  # NaN for a quasi family
+    llnull: float
     pearson: float
     pearson_variance: float  # if the family is right; rare events make the sum erratic
     null_deviance: float
+
+    def without_likelihood(self) -> "Goodness":
+        return self._replace(llf=np.nan, llnull=np.nan)
 
 
 def goodness(solution: Solution) -> Goodness:
     task, scale = solution.task, solution.scale
     if task.family.linear:  # as in statsmodels, the maximum-likelihood scale
         scale = max(solution.deviance / task.totals.nobs, TINY)
-    sums = partial(_sums, task.family, solution.predictor, _null_level(task), scale)
-    found = Goodness(*task.source.reduce(sums).tolist())
-    return found._replace(llf=np.nan) if task.family.quasi else found
+    arguments = task.family, solution.predictor, _null_level(task), scale, solution.scale
+    found = Goodness(*task.source.reduce(partial(_sums, *arguments)).tolist())
+    return found.without_likelihood() if task.family.quasi else found
 
 
 def _sums(
-    family: Family, predictor: Callable[[Rows], Array], null: Array, scale: float, chunk: Chunk
+    family: Family,
+    predictor: Callable[[Rows], Array],
+    null: Array,
+    scale: float,
+    null_scale: float,
+    chunk: Chunk,
 ) -> Vector:
     rows = chunk.rows
     mean = family.mean(predictor(rows))
@@ -46,9 +55,10 @@ def _sums(
     null_mean = null if rows.offset is None else family.mean(null + rows.offset)
     with np.errstate(all="ignore"):
         null_deviance = family.unit_deviance(rows.y, null_mean)
+        llnull = family.loglike(rows, null_mean, null_scale)
     pearson_variance = np.full(rows.n, 2.0) + family.kurtosis(mean) * count / weight
     each = weight * family.pearson(rows.y, mean), count * pearson_variance, weight * null_deviance
-    return np.array([family.loglike(rows, mean, scale), *map(np.sum, each)])
+    return np.array([family.loglike(rows, mean, scale), llnull, *map(np.sum, each)])
 
 
 def _null_level(task: Task) -> Array:

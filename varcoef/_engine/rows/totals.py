@@ -18,12 +18,14 @@ class Totals:
     weight: float
     response: Any  # weighted sum; for classes, the weight of each
     binary: bool  # whether every response is 0 or 1
+    constant_response: float | None  # its one value, if it has no other
     unweighted: bool  # whether there are no weights but frequencies
     offset: float  # weighted sum
     present: frozenset[str]  # the fields that the rows have
     samples: list[Rows]  # to start the fit from
 
     def __add__(self, other: "Totals") -> "Totals":
+        value = self.constant_response
         return Totals(
             columns=[a + b for a, b in zip(self.columns, other.columns, strict=True)],
             shared=[a + b for a, b in zip(self.shared, other.shared, strict=True)],
@@ -31,6 +33,7 @@ class Totals:
             weight=self.weight + other.weight,
             response=self.response + other.response,
             binary=self.binary and other.binary,
+            constant_response=value if value == other.constant_response else None,
             unweighted=self.unweighted and other.unweighted,
             offset=self.offset + other.offset,
             present=self.present | other.present,
@@ -59,6 +62,7 @@ def totals(rows: Rows, response: Any, stride: int) -> Totals:
         weight=rows.n if rows.weight is None else float(rows.weight.sum()),
         response=response,
         binary=_binary(rows.y[:100]) and _binary(rows.y),  # the first few usually settle it
+        constant_response=rows.y[0] if not np.ptp(rows.y[:100]) and not np.ptp(rows.y) else None,
         unweighted=rows.weight is None or bool((rows.weight == or_one(rows.frequency)).all()),
         offset=0.0 if rows.offset is None else weighted_sum(rows.offset, rows),
         present=frozenset(name for name, values in rows._asdict().items() if values is not None),

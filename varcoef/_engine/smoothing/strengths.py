@@ -10,7 +10,7 @@ from varcoef._engine.smoothing.penalties import Penalties
 
 ROWS_PER_START_EDF = 30  # the first penalties leave a degree of freedom for so many rows
 IRRELEVANT = 1e6  # a penalty so many times the information, or so small a part of it, is a bound
-LEVEL_RANGE = np.array([[-20.0], [16.0]])  # of a log precision, about the log information
+LEVEL_RANGE = np.array([[-28.0], [16.0]])  # of a log precision, about the log information
 
 
 @dataclass(frozen=True, eq=False)

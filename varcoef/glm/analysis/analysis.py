@@ -65,7 +65,7 @@ class Analysis:
     def goodness(self) -> Goodness:
         found, process = goodness(self.fit.solution), self.estimate.process
         if self.fit.training.sample.roles.sampling_weights is not None:
-            return found._replace(llf=np.nan)  # the weighted sum is no likelihood
+            return found.without_likelihood()  # the weighted sum is no likelihood
         if process is None or np.isnan(found.llf):
             return found
         return found._replace(llf=marginal_llf(process, self.fit.solution))

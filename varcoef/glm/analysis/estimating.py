@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from varcoef._engine.arrays import Vector
 from varcoef._engine.smoothing.lasso_path import LassoPath
 from varcoef._engine.time.process_path import ProcessPath, estimate_path
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.fitting.tasks import is_choosing
+from varcoef.glm.formula.quoting import plain_name
 from varcoef.glm.record.estimate import Estimate
 
 SEPARATING_SHARE = 0.25  # of the largest, from which a coefficient is named in the warning
@@ -39,6 +41,9 @@ def make_estimate(
         variances=dict(pair for f in layout.random for pair in f.variances(solution).items()),
         aliased=aliased,
         absorbed=absorbed,
+        inestimable=_inestimable(fit, [at for at in aliased if at not in absorbed]),
+        weights_column=_weights_column(fit),
+        checksums=training.checksums,
         scale=solution.scale,
         deviance=solution.deviance,
         n_rows=training.totals.n_rows,
@@ -55,6 +60,29 @@ def make_estimate(
     )
 
 
+def _inestimable(fit: Fit, aliased: list[int]) -> Vector | None:
+    """Mix the ways in which constants can change while no training row's prediction does."""
+    solution, layout = fit.solution, fit.layout
+    constants, result = {*layout.constants.values()}, np.zeros(layout.design.n_coef)
+    information, generator = solution.model.gram.information, np.random.default_rng(0)
+    for at in aliased:
+        if constants.issuperset([at, *(others := solution.aliases[at])]):
+            weights = np.linalg.solve(information[others][:, others], information[others, at])
+            size = generator.uniform(1, 2) / (solution.task.typical[at] if others else 1)
+            result[[at, *others]] += size * np.r_[1, -weights]
+    return result if result.any() else None
+
+
+def _weights_column(fit: Fit) -> str | None:
+    code, family = fit.training.sample.roles.var_weights, fit.training.family
+    # The weight of a response of 0 or 1 is no number of trials.
+    return (
+        None
+        if code is None or family.variance_is_certain(fit.training.totals)
+        else plain_name(code)
+    )
+
+
 def _decisions(fit: Fit) -> list[str]:
     training, curves, notes = fit.training, fit.layout.curves, []
     if (levels := training.response.levels) is not None:
@@ -63,6 +91,8 @@ def _decisions(fit: Fit) -> list[str]:
             notes.append(f"Coefficients marked with a class compare it with {first!r}.")
         else:
             notes.append(f"Success is {training.response.name} = {second!r}.")
+    if outside := training.sample.outside:
+        notes.append(f"Taken from your variables, not from the data: {', '.join(outside)}.")
     unweighted = "no weight" if training.sample.roles.subset is None else "no place in the subset"
     dropped = {"missing values": training.n_missing, unweighted: training.n_weightless}
     for reason, count in dropped.items():

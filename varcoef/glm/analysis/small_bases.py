@@ -8,7 +8,7 @@ from varcoef.glm.fitting.options import make_options
 from varcoef.glm.fitting.prepare import prepare
 from varcoef.glm.fitting.procedure import fit_model
 from varcoef.glm.formula.curve_term import CurveTerm
-from varcoef.glm.formula.margin import MAX_BASIS_SIZE
+from varcoef.glm.limits import MAX_BASIS_SIZE
 from varcoef.glm.record.finding import Finding
 
 MOST_COEFFICIENTS = 1000  # larger models are not refitted

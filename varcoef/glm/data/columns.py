@@ -1,6 +1,9 @@
-"""From a column of any type to one of three: numbers, labels or dates."""
+"""From a column of any type to numbers, labels, dates or durations, with nothing rounded."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
+from datetime import timezone
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,13 +26,17 @@ _PLAIN_LEVELS = ("string", "integer", "floating", "mixed-integer-float", "boolea
 LARGEST = 1e130  # the sum of its squares over any number of rows is still finite
 
 
-Values: TypeAlias = Array | Labels | pd.DatetimeIndex
+# Whole numbers are an IntegerArray only while some are missing.
+Values: TypeAlias = Array | Labels | pd.DatetimeIndex | pd.TimedeltaIndex | pd.arrays.IntegerArray
 
 
 def clean(values: Any, name: str) -> Values:
     """Convert a column, copying only if its type requires it."""
-    if type(values).__module__.startswith("polars") and hasattr(values, "dtype"):
+    library = type(values).__module__.partition(".")[0]
+    if library == "polars" and hasattr(values, "dtype"):
         values = _from_polars(values)
+    elif library == "pyarrow":
+        values = pd.arrays.ArrowExtensionArray(values)
     if isinstance(values, Labels):
         return values
     if isinstance(values, np.ma.MaskedArray):
@@ -55,12 +62,15 @@ def _from_polars(series: Any) -> Any:
     import polars as pl
 
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
-        text = series.dtype == pl.String
+        text, ordered = series.dtype == pl.String, series.dtype == pl.Enum
         if series.dtype != pl.Enum:
             levels = series.unique().drop_nulls().cast(pl.String).sort()
             series = series.cast(pl.String).cast(pl.Enum(levels))
         codes = series.to_physical().cast(pl.Int32).fill_null(-1).to_numpy()
-        return _labels(codes, pd.Index(series.dtype.categories.to_list()), text)
+        labels = _labels(codes, pd.Index(series.dtype.categories.to_list()), text)
+        return replace(labels, ordered=ordered)
+    if series.dtype.is_integer() and series.has_nulls():
+        return pd.arrays.IntegerArray(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     if series.dtype == pl.Datetime and series.dtype.time_zone:
         return pd.DatetimeIndex(series.to_numpy(), tz="UTC").tz_convert(series.dtype.time_zone)
     if series.dtype == pl.Null or series.dtype.is_decimal():
@@ -71,15 +81,16 @@ def _from_polars(series: Any) -> Any:
 def _clean_series(series: pd.Series, name: str) -> Values:
     dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return _labels(series.array.codes, dtype.categories, text=False)
+        labels = _labels(series.array.codes, dtype.categories, text=False)
+        return replace(labels, ordered=bool(dtype.ordered))
     kind = types.infer_dtype(series, skipna=True)
     if kind == "boolean":
         codes = (
             series.to_numpy(np.int8) if dtype.name == "bool" else series.astype("Int8").fillna(-1)
         )
         return Labels(np.asarray(codes, np.int8), pd.Index([False, True]))
-    if kind == "integer" and not series.hasnans and dtype.kind != "O":
-        return series.to_numpy(np.int64)
+    if kind == "integer" and (whole := _whole_numbers(series)) is not None:
+        return settled(whole)
     if kind in _NUMERIC:
         return series.to_numpy(float, na_value=np.nan)
     if kind == "period":
@@ -90,7 +101,7 @@ def _clean_series(series: pd.Series, name: str) -> Values:
             series = series.astype(pd.DatetimeTZDtype("us", zone) if zone else "datetime64[us]")
         return pd.DatetimeIndex(series)
     if kind in ("timedelta64", "timedelta"):
-        return np.asarray(pd.TimedeltaIndex(series) / pd.Timedelta(days=1))
+        return pd.TimedeltaIndex(series)
     try:
         if kind == "complex":
             raise TypeError
@@ -101,6 +112,32 @@ def _clean_series(series: pd.Series, name: str) -> Values:
             "numbers, text or dates."
         ) from None
     return _labels(codes, pd.Index(np.asarray(levels, dtype=object), dtype=object), text=True)
+
+
+def _whole_numbers(series: pd.Series) -> Any:
+    absent = series.isna().to_numpy()
+    for dtype in (np.int64, np.uint64)[series.dtype.kind == "u" :]:
+        with suppress(OverflowError):
+            return pd.arrays.IntegerArray(series.to_numpy(dtype, na_value=0), absent)
+    return None
+
+
+def settled(values: Values) -> Values:
+    """Return whole numbers as a plain array, once none is missing."""
+    if isinstance(values, pd.arrays.IntegerArray) and not values.isna().any():
+        return values.to_numpy(values.dtype.numpy_dtype)
+    return values
+
+
+def aligned(values: Any, index: pd.Index, name: str) -> Any:
+    if values.index.equals(index):
+        return values
+    if not values.index.is_unique or not index.isin(values.index).all():
+        raise ValueError(
+            f"{name} is a Series whose index does not match the data's: it lacks or repeats "
+            "labels. Align it, or pass its .to_numpy() to use it by position."
+        )
+    return values.reindex(index)
 
 
 def _labels(codes: Vector, levels: pd.Index, text: bool) -> Labels:
@@ -117,8 +154,8 @@ def missing(values: Values, name: str) -> Vector | None:
     """Mark missing rows, or return None if there are none. Infinity is refused."""
     if isinstance(values, Labels):
         return values.codes < 0 if values.codes.min(initial=0) < 0 else None
-    if isinstance(values, pd.DatetimeIndex):
-        return values.isna() if values.hasnans else None
+    if not isinstance(values, np.ndarray):
+        return np.asarray(values.isna())
     if values.dtype.kind != "f":
         return None
     flat = values.ravel(order="K")
@@ -138,10 +175,17 @@ def as_labels(values: Values, name: str) -> Labels:
         return Labels(values.codes, values.levels)
     if values.ndim > 1:
         raise ValueError(f"{name} has several columns, so it cannot be a set of categories.")
+    if isinstance(values, pd.TimedeltaIndex):
+        values = as_days(values)
     codes, levels = pd.factorize(values, sort=True)
+    if levels.dtype.kind == "f" and np.abs(levels).max(initial=0) > 2**53:
+        raise ValueError(
+            f"{name} holds floats such as {np.abs(levels).max():.0f}, so large that different ids "
+            "may have been rounded to one. Read the column as text, or with dtype='Int64'."
+        )
     if isinstance(values, pd.DatetimeIndex):
         return _labels(codes, levels, text=False)
-    return Labels(codes, pd.Index(levels))
+    return Labels(codes, pd.Index(settled(levels)))
 
 
 def as_numbers(values: Values, name: str, role: str) -> Array:
@@ -152,7 +196,7 @@ def as_numbers(values: Values, name: str, role: str) -> Array:
             "vc(); otherwise convert them to a unit of your choice, such as days since a start."
         )
     if not isinstance(values, Labels):
-        return values
+        return as_days(values) if isinstance(values, pd.TimedeltaIndex) else values
     if values.boolean:
         return values.levels.to_numpy(float)[values.codes]
     if not len(values.levels):
@@ -175,6 +219,31 @@ def days(dates: pd.DatetimeIndex) -> Vector:
     """Return days since 1970 began in UTC."""
     per_day = np.timedelta64(1, "D") / np.timedelta64(1, dates.unit)
     return dates.asi8 / per_day
+
+
+def as_days(durations: pd.TimedeltaIndex) -> Vector:
+    return np.asarray(durations / pd.Timedelta(days=1))
+
+
+def zone_name(dates: pd.DatetimeIndex) -> str:
+    """Return a name by which pandas finds the zone again; "" if there is none."""
+    zone = dates.tz
+    if zone is None:
+        return ""
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return name
+    if (offset := zone.utcoffset(None)) is not None:
+        return str(timezone(offset))
+    if found := re.search(r"tzfile\('(?:.*zoneinfo/)?([A-Z][^']*)'", repr(zone)):
+        return found[1]
+    raise ValueError(f"The time zone {zone} has no name. Use .dt.tz_convert('Europe/Paris'), say.")
+
+
+def in_zone(dates: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
+    """Dates without a zone are read on that zone's clock, and those with one on their own."""
+    if dates.tz is not None and zone:
+        return dates.tz_convert(zone)
+    return dates.tz_localize(zone or None, ambiguous=True, nonexistent="shift_forward")
 
 
 def refuse_disguised(labels: Labels, name: str) -> None:
@@ -210,16 +279,3 @@ def refuse_disguised(labels: Labels, name: str) -> None:
             f"{name} is text with {len(labels.levels)} distinct values, such as {sample[0]!r}, in "
             f"{len(labels)} rows. Convert it to numbers or dates. {categories}"
         )
-
-
-def to_series(values: Values, whole_numbers: bool) -> Any:
-    """Return what a formula's expression sees. Integers become floats, which cannot wrap."""
-    if isinstance(values, Labels):
-        if values.boolean:
-            return pd.Series(values.levels.to_numpy(bool)[values.codes])
-        return pd.Series(pd.Categorical.from_codes(values.codes, values.levels, ordered=True))
-    if isinstance(values, pd.DatetimeIndex):
-        return pd.Series(values)
-    # Always a copy: the column may be the caller's own memory, and a function may write to it.
-    values = values.astype(np.int64 if whole_numbers and values.dtype.kind != "f" else float)
-    return pd.Series(values, copy=False) if values.ndim == 1 else values

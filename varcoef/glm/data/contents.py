@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef.glm.data.columns import days
+from varcoef.glm.data.columns import Values, days, zone_name
 from varcoef.glm.data.labels import Labels, level_codes
 from varcoef.glm.data.table import Table
+
+FAR_FROM_ZERO = 100  # times the range; nearer, a product keeps at least ten digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,13 +24,16 @@ class Contents:
     lower: float = np.inf
     upper: float = -np.inf
     timezone: str | None = None
+    origin: float = 0.0  # a typical value, of numbers that are far from zero for their spread
 
     def merged(self, other: "Contents", code: str) -> "Contents":
         if (self.levels is None, self.width) != (other.levels is None, other.width):
             raise ValueError(f"{code} changes type between partitions. Give it one dtype.")
         if self.levels is None or self.declared is None:
             ends = min(self.lower, other.lower), max(self.upper, other.upper)
-            return Contents(None, None, self.width, *ends, self.timezone)
+            return Contents(
+                None, None, self.width, *ends, self.timezone, self.origin or other.origin
+            )
         used = self.levels if self.levels.equals(other.levels) else self.levels.union(other.levels)
         if self.declared.equals(other.declared):
             return Contents(self.declared[self.declared.isin(used)], self.declared)
@@ -44,11 +49,22 @@ def describe(table: Table, ranged: Collection[str]) -> dict[str, Contents]:
         elif code in ranged and values.ndim == 1:
             numbers, zone = values, None
             if isinstance(values, pd.DatetimeIndex):
-                numbers, zone = days(values), str(values.tz or "")
-            found[code] = Contents(None, None, 1, float(numbers.min()), float(numbers.max()), zone)
+                numbers, zone = days(values), zone_name(values)
+            ends = float(numbers.min()), float(numbers.max())
+            found[code] = Contents(None, None, 1, *ends, zone, _origin(numbers))
+        elif values.ndim == 1:
+            found[code] = Contents(origin=_origin(values))
         else:
-            found[code] = Contents(width=1 if values.ndim == 1 else values.shape[1])
+            found[code] = Contents(width=values.shape[1])
     return found
+
+
+def _origin(values: Values) -> float:
+    if not isinstance(values, np.ndarray):
+        return 0.0
+    sample = values[:: 1 + len(values) // 64].tolist()
+    lowest, highest = min(sample), max(sample)
+    return float(lowest) if abs(lowest) > FAR_FROM_ZERO * (highest - lowest) > 0 else 0.0
 
 
 def merge_contents(
@@ -61,5 +77,5 @@ def merge_contents(
         if coding.get("levels") is not None:
             ordered, used = pd.Index(list(coding["levels"])), pd.Index(contents[code].levels)
             level_codes(Labels(np.arange(len(used)), used), ordered, code, allow_new=False)
-            contents[code] = Contents(ordered[ordered.isin(used)])
+            contents[code] = Contents(ordered[ordered.isin(used)], ordered)
     return contents

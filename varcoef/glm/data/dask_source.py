@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import compress
 from typing import Any
+from uuid import uuid4
 
 import dask
-import dask.dataframe
 from dask.delayed import Delayed
 
 from varcoef._engine.rows.in_memory import ON_PASS
@@ -79,7 +79,10 @@ def partitions(frame: Any, names: list[str]) -> DaskSource:
 
 def map_lazily(frame: Any, function: Callable[[Any], Any]) -> Any:
     """Return a Dask collection of a function's results, one partition for each of the frame's."""
-    results = [_delayed(function)(partition) for partition in frame.to_delayed()]
-    return dask.dataframe.from_delayed(
-        results, meta=function(frame._meta), divisions=frame.divisions, verify_meta=False
-    )
+
+    def opaque(partition: Any) -> Any:
+        return function(partition)
+
+    # Unlike a collection made from delayed parts, this is assigned back by position, not by label.
+    opaque.__dask_tokenize__ = partial(str, uuid4())  # type: ignore[attr-defined]
+    return frame.map_partitions(opaque, meta=function(frame._meta), enforce_metadata=False)

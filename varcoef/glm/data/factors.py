@@ -1,6 +1,6 @@
 """From the user's data to partitions of evaluated factors, with incomplete rows gone."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -14,24 +14,17 @@ from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.source import Source
 from varcoef.exceptions import FormulaError
 from varcoef.glm.checks import refuse
-from varcoef.glm.data.columns import (
-    as_labels,
-    as_numbers,
-    clean,
-    missing,
-    refuse_disguised,
-    single_column,
-)
-from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.columns import as_labels, as_numbers, missing, refuse_disguised, single_column
+from varcoef.glm.data.expression import Expression, Library, evaluated
 from varcoef.glm.data.labels import Labels
-from varcoef.glm.data.learning import learn
+from varcoef.glm.data.learning import learn, with_types
 from varcoef.glm.data.response import Response
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.sampling import count_units
 from varcoef.glm.data.scope import Scope
-from varcoef.glm.data.table import Table, column_names, is_dask, read_table
+from varcoef.glm.data.table import Table, column_names, count_rows, is_dask, read_table
 from varcoef.glm.formula.formula import Formula
-from varcoef.glm.formula.quoting import plain_name, quoting_hint
+from varcoef.glm.formula.quoting import grouping_name, plain_name, quoting_hint
 
 PARTITION_ROWS = 131_072
 
@@ -47,6 +40,7 @@ class Factors:
     roles: Roles  # their codes
     whole: Table | None  # which of the user's rows were kept; None for a Dask frame
     design: pd.Series | None  # of a survey: the number of rows by stratum and primary unit
+    outside: list[str]  # variables of the caller's that served as columns
 
 
 def read_factors(
@@ -59,59 +53,99 @@ def read_factors(
 ) -> Factors:
     if on_missing not in ("drop", "raise"):
         raise ValueError(f"missing must be 'drop' or 'raise', not {on_missing!r}.")
-    available, lazy = column_names(data), is_dask(data)
-    roles, extra = arguments.coded()
-    framed = not lazy and not isinstance(data, Mapping)
-    scope = Scope(dict.fromkeys([*available, *extra]), namespace, len(data) if framed else None)
+    available, (roles, extra) = column_names(data), arguments.coded()
+    scope = Scope(dict.fromkeys([*available, *extra]), namespace, count_rows(data))
     codes = [*formula.response, *formula.predictors, *formula.modifiers]
     codes += [*roles.filled().values(), *formula.random]
     try:
-        expressions = {code: scope.compile(code) for code in dict.fromkeys(codes)}
+        written = {code: scope.compile(code) for code in dict.fromkeys(codes)}
     except FormulaError as error:
         raise FormulaError(f"{error}{quoting_hint(formula.text, available)}") from None
-    names = list(dict.fromkeys(n for e in expressions.values() for n in e.columns.values()))
+    column = {role: plain_name(grouping_name(code)) for role, code in roles.filled().items()}
 
-    column = {
-        role: next(iter(expressions[c].columns.values())) for role, c in roles.filled().items()
-    }
-    read = partial(_read, data, extra | scope.outside)
-    tables = read(names, on_missing)
-    if roles.subset is not None:
-        tables = tables.map(partial(_in_subset, column["subset"]))
+    given = _read(data, extra | scope.outside, inputs(written.values()))
+    needed = required(written.values())
+    tables = given.map(partial(_usable, needed, on_missing, column.get("subset")))
     whole = tables.partitions[0] if isinstance(tables, InMemory) else None
     if whole is not None and not len(whole):
-        raise no_rows(_wholly_missing(data, [name for name in names if name in available]))
+        raise no_rows(_wholly_missing(*given.partitions))  # type: ignore[attr-defined]
     design = None
     if roles.surveyed:
         parts = [column.get(role) for role in ("sampling_strata", "groups", "sampling_weights")]
-        design = count_units(
-            read(list(dict.fromkeys(filter(None, parts))), "drop"), parts[0], parts[1]
-        )
-    expressions = {c: learn(e, tables, scope.library, whole) for c, e in expressions.items()}
-    source = tables.map(partial(_evaluate, formula, expressions, scope.library, roles, family))
+        sampled = given.map(partial(_usable, list(filter(None, parts)), "drop", None))
+        design = count_units(sampled, parts[0], parts[1])
+
+    example = whole or _example(data, tables, written)
+    written = {code: with_types(each, example) for code, each in written.items()}
+    expressions = {c: learn(e, tables, scope.library, whole) for c, e in written.items()}
+    ready = dict(expressions)
+    for code in (code for code, each in expressions.items() if not each.rowwise):
+        tables, ready[code] = _from_all_rows(written[code], given, tables, scope.library)
+    source = tables.map(
+        partial(_evaluate, formula, ready, scope.library, roles, family, on_missing)
+    )
     if isinstance(source, InMemory):
         (whole,) = source.partitions
         source, whole = InMemory(split(whole)), replace(whole, columns={})
-    return Factors(source, expressions, scope.library, scope.codings, roles, whole, design)
+    outside = list(scope.outside)
+    return Factors(source, expressions, scope.library, scope.codings, roles, whole, design, outside)
 
 
-def _read(data: Any, extra: Mapping[str, Any], names: list[str], on_missing: str) -> Source:
-    extra = {name: values for name, values in extra.items() if name in names}
+def inputs(expressions: Iterable[Expression]) -> list[str]:
+    """Return the columns of the data that some expressions read."""
+    return list(dict.fromkeys(name for each in expressions for name in each.columns.values()))
+
+
+def required(expressions: Iterable[Expression]) -> list[str]:
+    """Return those of them without which a row is incomplete."""
+    needed = (name for e in expressions for name in e.columns.values() if name in e.required)
+    return list(dict.fromkeys(needed))
+
+
+def _read(data: Any, extra: Mapping[str, Any], names: list[str]) -> Source:
     if not is_dask(data):
-        return InMemory([read_table(data, names, extra, on_missing)])
+        return InMemory([read_table(data, names, extra)])
     from varcoef.glm.data.dask_source import partitions
 
     if extra:
         raise TypeError(f"With a Dask frame, give {next(iter(extra))} the name of a column.")
-    read = partial(read_table, names=names, extra={}, on_missing=on_missing)
-    return partitions(data, names).map(read)
+    return partitions(data, names).map(partial(read_table, names=names, extra={}))
 
 
-def _in_subset(name: str, table: Table) -> Table:
-    marks = single_column(table.columns[name], name, "subset")
+def _example(data: Any, tables: Source, expressions: Mapping[str, Expression]) -> Table:
+    """Return a Dask frame's types: from its schema, unless expressions need its categories too."""
+    if all(each.bare for each in expressions.values()):
+        return read_table(data._meta, inputs(expressions.values()), {})
+    first = next(filter(len, tables.stream(_first_row)), None)
+    if first is None:
+        raise no_rows()
+    return first
+
+
+def _first_row(table: Table) -> Table:
+    return table.part(slice(1))
+
+
+def _usable(names: list[str], on_missing: str, subset: str | None, table: Table) -> Table:
+    table = table.complete_in(names, on_missing)
+    if subset is None:
+        return table
+    marks = single_column(table.columns[subset], subset, "subset")
     remedy = "Mark the rows to keep, as in subset=data['age'] > 20."
-    refuse((marks != 0) & (marks != 1), marks, "subset", name, "true or false", remedy)
+    refuse((marks != 0) & (marks != 1), marks, "subset", subset, "true or false", remedy)
     return table.where(marks == 1)
+
+
+def _from_all_rows(
+    written: Expression, given: Any, tables: Any, library: Library
+) -> tuple[Source, Expression]:
+    """Make a column of what needs the other rows: a lag must see those that will be dropped."""
+    (every,), (kept,), code = given.partitions, tables.partitions, written.code
+    values = replace(learn(written, given, library, every), rowwise=False).evaluate(every, library)
+    column = values if kept.kept is None else values[kept.kept]
+    name = f"={code}"  # which no column of the data is likely to be called
+    stand_in = Expression(code, "x0", {"x0": name}, rowwise=False)
+    return InMemory([kept.with_columns(kept.columns | {name: column})]), stand_in
 
 
 def split(table: Table) -> list[Table]:
@@ -129,10 +163,9 @@ def no_rows(detail: str = "") -> ValueError:
     return ValueError(f"No row is complete and has weight, so there is nothing to fit.{detail}")
 
 
-def _wholly_missing(data: Any, names: list[str]) -> str:
-    for name in names:
-        absent = missing(clean(data[name], name), name)
-        if absent is not None and absent.all():
+def _wholly_missing(table: Table) -> str:
+    for name, values in table.columns.items():
+        if (absent := missing(values, name)) is not None and absent.all():
             return f" {name!r} is missing in every row: leave it out of the model."
     return ""
 
@@ -140,14 +173,17 @@ def _wholly_missing(data: Any, names: list[str]) -> str:
 def _evaluate(
     formula: Formula,
     expressions: Mapping[str, Expression],
-    library: Mapping[str, Any],
+    library: Library,
     roles: Roles,
     family: Family,
+    on_missing: str,
     table: Table,
 ) -> Table:
+    if len(table):
+        table = evaluated(expressions, table, library, on_missing=on_missing)
     if not len(table):
-        return replace(table, columns={})
-    values = {code: expression.evaluate(table, library) for code, expression in expressions.items()}
+        return table.with_columns({})
+    values = dict(table.columns)
     for code in formula.predictors:
         if isinstance(labels := values[code], Labels):
             refuse_disguised(labels, code)
@@ -161,5 +197,7 @@ def _evaluate(
     keep = Response(formula.response).informative(values, roles, family)
     if not family.takes_numbers:
         values[formula.response[0]] = as_labels(values[formula.response[0]], formula.response[0])
-    evaluated = replace(table, columns=values)
-    return evaluated if np.all(keep) else evaluated.where(keep)
+    table = table.with_columns(values)
+    if np.all(keep):
+        return table
+    return table.where(keep) if np.any(keep) else table.where(keep).with_columns({})

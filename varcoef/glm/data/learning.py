@@ -2,8 +2,8 @@
 
 import ast
 import copy
-from collections.abc import Mapping
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
@@ -12,44 +12,47 @@ import pandas as pd
 
 from varcoef._engine.rows.source import Source
 from varcoef.exceptions import FormulaError
-from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.column_type import type_of
+from varcoef.glm.data.expression import Expression, Library
 from varcoef.glm.data.table import Table
 from varcoef.glm.data.transform import TRANSFORMS, learn_transform
 
 
+def with_types(expression: Expression, table: Table) -> Expression:
+    """Record the columns' types. Durations are numbers of days, unless they are used as such."""
+    values = {name: table.columns[name] for name in expression.columns.values()}
+    if expression.bare:  # whose levels are matched later, by their labels
+        values = {n: v for n, v in values.items() if isinstance(v, pd.DatetimeIndex)}
+    timed = (pd.DatetimeIndex, pd.Timestamp, pd.Timedelta, np.timedelta64, timedelta)
+    as_such = ".dt." in expression.program or any(
+        isinstance(each, timed) for each in (*values.values(), *expression.constants.values())
+    )
+    return replace(expression, types={name: type_of(v, as_such) for name, v in values.items()})
+
+
 def learn(
-    expression: Expression, tables: Source, library: Mapping[str, Any], whole: Table | None
+    expression: Expression, tables: Source, library: Library, whole: Table | None
 ) -> Expression:
     """Fix what transforms and summaries such as x.mean() learn; ``whole`` is all the data."""
-    if "(" not in expression.program and "." not in expression.program:
+    if expression.bare:
         return expression
     learner = _Learner(expression, tables, library, whole)
     program = ast.unparse(learner.visit(ast.parse(expression.program, mode="eval").body))
     used = {node.id for node in ast.walk(ast.parse(program)) if isinstance(node, ast.Name)}
     learned = learner.expression
-    functions = {key: name for key, name in learned.functions.items() if key in used}
-    learned = replace(learned, program=program, functions=functions)
-    if not learner.opaque or _is_rowwise(learned, learner.table(), library):
+    learned = replace(
+        learned,
+        program=program,
+        functions={key: name for key, name in learned.functions.items() if key in used},
+        constants={key: value for key, value in learned.constants.items() if key in used},
+    )
+    if whole is None or learned.is_proven(library):  # each partition is tested as it is read
         return learned
-    if whole is None:
-        raise learner.needs_all_rows()
-    return replace(learned, rowwise=False)
+    rowwise = learned.agrees_in_parts(learned.values(whole, library), whole, library)
+    return replace(learned, rowwise=rowwise)
 
 
-def _is_rowwise(expression: Expression, table: Table, library: Mapping[str, Any]) -> bool:
-    """Compare the values of some rows with those they get when evaluated on their own."""
-    rows = slice(len(table) // 3, len(table) // 3 + min(max(len(table) // 4, 1), 50))
-    try:
-        among = np.asarray(expression.raw(table, library))[rows]
-        alone = np.asarray(expression.raw(table.part(rows), library))
-        if among.dtype.kind == "f":
-            return bool(np.allclose(among, alone, rtol=1e-9, atol=0, equal_nan=True))
-        return bool(np.array_equal(among, alone))
-    except (ValueError, IndexError):
-        return False
-
-
-def _call_arguments(table: Table, expression: Expression, library: Mapping[str, Any]) -> Any:
+def _call_arguments(table: Table, expression: Expression, library: Library) -> Any:
     collect = {"collect": lambda *args, **kwargs: (args, kwargs)}
     bare = replace(expression, constants=expression.constants | collect)
     return bare.raw(table, library) if len(table) else None
@@ -57,33 +60,18 @@ def _call_arguments(table: Table, expression: Expression, library: Mapping[str, 
 
 class _Learner(ast.NodeTransformer):
     def __init__(
-        self,
-        expression: Expression,
-        tables: Source,
-        library: Mapping[str, Any],
-        whole: Table | None,
+        self, expression: Expression, tables: Source, library: Library, whole: Table | None
     ) -> None:
         self.expression, self.tables, self.library, self.whole = expression, tables, library, whole
-        self.opaque = False  # whether it calls anything not known to work row by row
-
-    def table(self) -> Table:
-        if self.whole is not None:
-            return self.whole
-        return next(filter(len, self.tables.stream(copy.copy)))
-
-    def needs_all_rows(self) -> FormulaError:
-        return FormulaError(
-            f"{self.expression.code} depends on all rows at once, so it would differ between "
-            "partitions. Use center() or standardize(), or compute the column beforehand."
-        )
 
     def visit_Call(self, node: ast.Call) -> ast.expr:
-        self.generic_visit(node)
+        if isinstance(node.func, ast.Attribute):  # a method is no value of its own
+            self.generic_visit(node.func)
+        node.args = [self.visit(argument) for argument in node.args]
+        node.keywords = [self.visit(keyword) for keyword in node.keywords]
         current = self.expression
         name = current.functions.get(getattr(node.func, "id", ""), "")
         function = self.library.get(name)
-        if isinstance(function, np.ufunc):
-            return node
         if (name in TRANSFORMS and function is TRANSFORMS[name]) or hasattr(
             function, "__patsy_stateful_transform__"
         ):
@@ -96,15 +84,32 @@ class _Learner(ast.NodeTransformer):
             learned = {key: learn_transform(name, function, calls, current.code)}
             self.expression = replace(current, transforms=current.transforms | learned)
             return ast.Call(ast.Name(key), node.args, node.keywords)
+        return self._as_summary(node)
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.expr:
+        self.generic_visit(node)
+        return self._as_summary(node)
+
+    def visit_Subscript(self, node: ast.Subscript) -> ast.expr:
+        self.generic_visit(node)
+        return self._as_summary(node)
+
+    def _as_summary(self, node: ast.expr) -> ast.expr:
+        """Make a constant of what has no value for each row, such as a mean or some quantiles."""
+        current = replace(self.expression, program=ast.unparse(node))
+        if current.is_proven(self.library):
+            return node
+        table = self.whole or next(filter(len, self.tables.stream(copy.copy)))
         try:
-            value = replace(current, program=ast.unparse(node)).raw(self.table(), self.library)
+            value = current.raw(table, self.library)
         except FormulaError:  # inside a lambda, say; a real fault shows when all is evaluated
-            value = []
-        if not pd.api.types.is_scalar(value):
-            self.opaque = True
+            return node
+        listed = isinstance(value, np.ndarray | pd.Series | pd.Index | list | tuple)
+        listed = listed and getattr(value, "ndim", 1) > 0 and len(value) != len(table)
+        if not listed and not pd.api.types.is_scalar(value):
             return node
         if self.whole is None:
-            raise self.needs_all_rows()
+            raise current.needs_all_rows()
         key = f"k{len(current.constants)}"
-        self.expression = replace(current, constants=current.constants | {key: value})
+        self.expression = replace(self.expression, constants=current.constants | {key: value})
         return ast.Name(key)

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import copy
+import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from types import ModuleType
@@ -14,10 +15,15 @@ import patsy
 
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.operations import FUNCTIONS, standard_name
 from varcoef.glm.data.table import describe_absent
 from varcoef.glm.data.transform import TRANSFORMS
+from varcoef.glm.formula.quoting import CROSSING
+from varcoef.glm.formula.r_habits import in_our_words
 
 HELPERS = {name: getattr(patsy.builtins, name) for name in patsy.builtins.__all__}
+BUILT_IN = {"np": np, "pd": pd, CROSSING: FUNCTIONS[CROSSING], **HELPERS}
+LOOKUP_METHODS = ("map", "isin", "replace")  # whose argument is a table, whatever its length
 
 
 @dataclass(eq=False)
@@ -30,6 +36,17 @@ class Scope:
     library: dict[str, Callable[..., Any]] = field(default_factory=dict)
     outside: dict[str, Any] = field(default_factory=dict)  # variables that serve as columns
     codings: dict[str, dict[str, Any]] = field(default_factory=dict)  # further arguments of C()
+
+    def add_outside(self, name: str, values: Any) -> None:
+        """A variable that nearly names a column is more likely a slip, and a stale one."""
+        spelling = re.sub(r"[\W_]", "", name).casefold()
+        for column in self.available:
+            if re.sub(r"[\W_]", "", str(column)).casefold() == spelling and "=" not in str(column):
+                raise FormulaError(
+                    f"The data has no column {name!r}, but has {column!r}; {name} is a variable "
+                    "of yours. Write the column's name, or add the variable to the data."
+                )
+        self.outside[name] = values
 
     def compile(self, code: str) -> Expression:
         if code in self.available and code.isidentifier():
@@ -60,19 +77,32 @@ class _Rewriter(ast.NodeTransformer):
         self.constants: dict[str, Any] = {}
         self.functions: dict[str, str] = {}
         nodes = list(ast.walk(tree))
+        operations = (n for n in nodes if isinstance(n, ast.BinOp | ast.Compare))
+        self.operands = {child for node in operations for child in ast.iter_child_nodes(node)}
+        calls = [node for node in nodes if isinstance(node, ast.Call)]
+        lookups = (call for call in calls if getattr(call.func, "attr", None) in LOOKUP_METHODS)
+        self.tables = {argument for call in lookups for argument in call.args}
+        for call in calls:
+            self._refuse_r_function(call)
         self.bound = {node.arg for node in nodes if isinstance(node, ast.arg)}
         self.bound |= {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
 
+    def _refuse_r_function(self, call: ast.Call) -> None:
+        name = getattr(call.func, "id", "")
+        # patsy's te() crosses bases; on plain columns it would just multiply them.
+        patsys = name == "te" and any(isinstance(argument, ast.Call) for argument in call.args)
+        defined = callable(self.scope.namespace.get(name)) and name != "te"
+        if not patsys and not defined and (ours := in_our_words(call)) is not None:
+            raise FormulaError(f"For {ast.unparse(call)} write {ours}.")
+
     def _lookup(self, name: str, called: bool = False) -> Any:
         own = self.scope.namespace.get(name, self)
-        fallback = {"np": np, "pd": pd, **HELPERS}.get(name, getattr(builtins, name, self))
+        fallback = BUILT_IN.get(name, getattr(builtins, name, self))
         hidden = fallback is not self and (
             (called and not callable(own)) or (name == "np" and not isinstance(own, ModuleType))
         )
         found = fallback if own is self or hidden else own
         if found is self:
-            if name == "offset":
-                raise FormulaError(f"{self.code}: give an offset as from_formula(..., offset=).")
             raise FormulaError(f"In {self.code}: {describe_absent(name, self.scope.available)}")
         return found
 
@@ -95,13 +125,19 @@ class _Rewriter(ast.NodeTransformer):
             return name
         if not isinstance(node, ast.Name) or node.id in self.bound:
             return None
-        if node.id not in self.scope.available:
-            value = self.scope.namespace.get(node.id)
-            listed = isinstance(value, np.ndarray | pd.Series) and np.ndim(value) > 0
-            if not listed or len(value) != self.scope.n_rows:  # type: ignore[arg-type]
-                return None
-            self.scope.outside[node.id] = value
-        return node.id
+        if node.id in self.scope.available:
+            return node.id
+        return self._outside(node, self.scope.namespace.get(node.id))
+
+    def _outside(self, node: ast.expr, value: Any) -> str | None:
+        """Take a value of the caller's as a column, if it has one entry for each row."""
+        if not isinstance(value, np.ndarray | pd.Series) or not value.ndim or node in self.tables:
+            return None
+        labelled = isinstance(value, pd.Series) and node in self.operands
+        if not labelled and (len(value) != self.scope.n_rows or len(value) == 1):
+            return None
+        self.scope.add_outside(name := ast.unparse(node), value)
+        return name
 
     def _varies(self, node: ast.AST) -> bool:
         if self._column(node) is not None or getattr(node, "id", None) in self.bound:
@@ -134,6 +170,8 @@ class _Rewriter(ast.NodeTransformer):
             if isinstance(node, ast.Tuple) and any(isinstance(e, ast.Slice) for e in node.elts):
                 return self.generic_visit(node)
             value = self.value(node)
+            if (column := self._outside(node, value)) is not None:
+                return self._named(self.columns, "x", column)
             return self._named(self.constants, "k", value if callable(value) else copy.copy(value))
         if not isinstance(node, ast.Call) or (
             not isinstance(node.func, ast.Name) and self._varies(node.func)
@@ -145,8 +183,7 @@ class _Rewriter(ast.NodeTransformer):
         if name == "C":
             raise FormulaError(f"{self.code}: C() must enclose the whole factor.")
         function = self.value(node.func, called=True)
-        if isinstance(function, np.ufunc) and vars(np).get(ufunc := function.__name__) is function:
-            name = f"np.{ufunc}"
+        name = standard_name(function) or name
         name = next((key for key in TRANSFORMS if HELPERS[key] is function), name)
         self.scope.library[name] = TRANSFORMS[name] if function is HELPERS.get(name) else function
         return ast.Call(

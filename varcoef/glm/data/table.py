@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from varcoef._engine.arrays import Array, Vector
-from varcoef.glm.data.columns import Values, clean, missing
+from varcoef.glm.data.columns import Values, aligned, clean, missing, settled
 from varcoef.glm.data.roles import Roles, array_column
 
 
@@ -25,12 +25,42 @@ class Table:
     def __len__(self) -> int:
         return len(self.index) if self.kept is None else int(np.count_nonzero(self.kept))
 
+    @property
+    def kept_index(self) -> pd.Index:
+        return self.index if self.kept is None else self.index[self.kept]
+
     def where(self, keep: Vector) -> "Table":
         kept = keep
         if self.kept is not None:
             kept = self.kept.copy()
             kept[self.kept] = keep
-        return replace(self, columns={k: v[keep] for k, v in self.columns.items()}, kept=kept)
+        return replace(
+            self, columns={k: settled(v[keep]) for k, v in self.columns.items()}, kept=kept
+        )
+
+    def with_columns(self, columns: dict[str, Values]) -> "Table":
+        return replace(self, columns=columns)
+
+    def complete_in(self, names: Iterable[str], on_missing: str) -> "Table":
+        """Set aside the rows that lack any of these columns."""
+        incomplete = None
+        for name in names:
+            if (absent := missing(self.columns[name], name)) is not None and absent.any():
+                if on_missing == "raise":
+                    raise ValueError(
+                        f"{name!r} is missing in {absent.sum()} rows (first: "
+                        f"{self.kept_index[absent].tolist()[0]!r}). Fill them, or pass "
+                        "missing='drop'."
+                    )
+                incomplete = absent if incomplete is None else incomplete | absent
+        if incomplete is None:
+            return self
+        return replace(self, n_missing=self.n_missing + int(incomplete.sum())).where(~incomplete)
+
+    def take(self, rows: Vector) -> "Table":
+        """Return the kept rows at some positions, with their labels."""
+        columns = {name: settled(values[rows]) for name, values in self.columns.items()}
+        return Table(columns, self.kept_index[rows])
 
     def labelled(self, values: Array, columns: Any = None) -> Any:
         """Put values (..., kept rows) on the index of all rows, with NaN for the others."""
@@ -52,16 +82,30 @@ def is_dask(data: Any) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "columns")
 
 
+def _kind(data: Any) -> str:
+    return f"{type(data).__module__.partition('.')[0]}.{type(data).__name__}"
+
+
 def column_names(data: Any) -> list[Any]:
-    library = type(data).__module__.partition(".")[0]
     if isinstance(data, pd.DataFrame | Mapping):
         return list(data)
-    if is_dask(data) or (library, type(data).__name__) == ("polars", "DataFrame"):
+    if is_dask(data):
         return list(data.columns)
+    if _kind(data) in ("polars.DataFrame", "polars.LazyFrame"):
+        return data.collect_schema().names()
+    if _kind(data) in ("pyarrow.Table", "pyarrow.RecordBatch"):
+        return data.column_names
     raise TypeError(
-        f"data must be a pandas, polars or Dask frame, or a mapping of columns, not "
+        f"data must be a pandas, polars, Arrow or Dask frame, or a mapping of columns, not "
         f"{type(data).__name__}."
     )
+
+
+def count_rows(data: Any) -> int | None:
+    """Return None for a frame that is not in memory."""
+    if isinstance(data, Mapping):
+        return len(_mapping_index(dict(list(data.items())[:1]), {}))
+    return None if is_dask(data) or _kind(data) == "polars.LazyFrame" else len(data)
 
 
 def describe_absent(name: str, available: Iterable[Any]) -> str:
@@ -72,29 +116,26 @@ def describe_absent(name: str, available: Iterable[Any]) -> str:
     return f"The data has no column {name!r}. {hint}"
 
 
-def read_table(
-    data: Any, names: Iterable[str], extra: Mapping[str, Any], on_missing: str = "drop"
-) -> Table:
+def read_table(data: Any, names: Iterable[str], extra: Mapping[str, Any]) -> Table:
     """Clean the named columns, and ``extra`` ones given beside the data."""
-    available = column_names(data)
-    raw = {}
-    for name in names:
-        if name in extra:
-            continue
+    available, own = column_names(data), [name for name in names if name not in extra]
+    for name in own:
         if (count := available.count(name)) != 1:
             repeated = f"The data has {count} columns named {name!r}. Rename all but one."
             raise ValueError(repeated if count else describe_absent(name, available))
-        raw[name] = data[name]
+    if _kind(data) == "polars.LazyFrame":
+        data = data.select(own or available[:1]).collect()
+    raw = {name: data[name] for name in own}
     if isinstance(data, Mapping):
         index = _mapping_index(raw or dict(data), extra)
     else:
         index = data.index if isinstance(data, pd.DataFrame) else pd.RangeIndex(len(data))
     labelled = isinstance(data, pd.DataFrame) or any(isinstance(v, pd.Series) for v in raw.values())
     for name, values in extra.items():
-        aligned = labelled and isinstance(values, pd.Series)
-        raw[name] = _aligned(values, index, name) if aligned else values
+        by_label = labelled and isinstance(values, pd.Series)
+        raw[name] = aligned(values, index, name) if by_label else values
 
-    columns, incomplete = {}, None
+    columns = {}
     for name, values in raw.items():
         if not hasattr(values, "__len__") or isinstance(values, str):
             values = [values] * len(index)
@@ -103,16 +144,7 @@ def read_table(
             raise ValueError(
                 f"{name!r} has {len(columns[name])} values for {len(index)} rows. Give one per row."
             )
-        if (absent := missing(columns[name], name)) is not None and absent.any():
-            if on_missing == "raise":
-                raise ValueError(
-                    f"{name!r} is missing in {absent.sum()} rows (first: "
-                    f"{index[absent].tolist()[0]!r}). Fill them, or pass missing='drop'."
-                )
-            incomplete = absent if incomplete is None else incomplete | absent
-    if incomplete is None:
-        return Table(columns, index)
-    return Table(columns, index, n_missing=int(incomplete.sum())).where(~incomplete)
+    return Table(columns, index)
 
 
 def _mapping_index(raw: dict[str, Any], extra: Mapping[str, Any]) -> pd.Index:
@@ -128,14 +160,3 @@ def _mapping_index(raw: dict[str, Any], extra: Mapping[str, Any]) -> pd.Index:
     every = (*raw.values(), *extra.values())
     lengths = [len(v) for v in every if hasattr(v, "__len__") and not isinstance(v, str)]
     return pd.RangeIndex(lengths[0] if lengths else 1)
-
-
-def _aligned(series: pd.Series, index: pd.Index, name: str) -> pd.Series:
-    if series.index.equals(index):
-        return series
-    if not series.index.is_unique or not index.isin(series.index).all():
-        raise ValueError(
-            f"{name} is a Series whose index does not match the data's: it lacks or repeats "
-            "labels. Align it, or pass its .to_numpy() to use it by position."
-        )
-    return series.reindex(index)

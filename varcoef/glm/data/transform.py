@@ -3,15 +3,18 @@
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from math import prod
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import patsy
 
 from varcoef._engine.arrays import Array
 from varcoef._engine.rows.moments import moments
-from varcoef.exceptions import FormulaError
+from varcoef.exceptions import FormulaError, ModelTooLargeError
 from varcoef.glm.checks import check_within_range
+from varcoef.glm.limits import check_basis
 
 TANGENT_STEP = 1e-7  # share of a spline's range, for its slope at an end
 
@@ -33,6 +36,11 @@ class Transform:
             return instance.transform(*args, **kwargs)
         if not args and "x" in kwargs:
             args = (kwargs.pop("x"),)
+        if function in (_b_spline, _natural_spline, _cyclic_spline) and pd.isna(args[0]).any():
+            present, x = ~np.asarray(pd.isna(args[0])), np.asarray(args[0], float)
+            x = np.where(present, x, self.state["knots"][0])
+            values = self.apply(library, extrapolate, code, x, *args[1:], **kwargs)
+            return np.where(present[:, None], values, np.nan)
         if function not in (_b_spline, _natural_spline):
             return function(self.state, *args, **kwargs)
 
@@ -105,26 +113,43 @@ def learn_transform(name: str, function: Any, calls: Calls, code: str) -> Transf
     try:
         if function not in TRANSFORMS.values():
             return Transform(name, _memorized(function, calls))
-        calls = (_checked(function, *call) for call in calls)
+        calls = (_checked(function, code, *call) for call in calls)
         if function in (_center, _standardize):
             return Transform(name, _moments(calls))
         return Transform(name, _knots_and_constraints(_memorized(getattr(patsy, name), calls)))
+    except ModelTooLargeError:
+        raise
     except Exception as error:
         raise FormulaError(f"Cannot evaluate {code}: {error}") from error
 
 
-def _checked(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, Any]:
+def _checked(function: Any, code: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Refuse what a transform cannot take, and leave out the rows in which it is missing."""
     inspect.signature(function).bind({}, *args, **kwargs)
-    x = args[0] if args else kwargs.get("x")
+    if not args and "x" in kwargs:
+        args = (kwargs.pop("x"),)
+    x = args[0]
+    if function is _tensor:
+        check_basis(prod(np.shape(margin)[-1] for margin in args), len(x), code, surface=True)
+        return args, kwargs
+    if function not in (_center, _standardize):
+        given: dict[str, Any] = (
+            dict(zip(("df", "knots", "degree"), args[1:], strict=False)) | kwargs
+        )
+        degree = given.get("degree", 0) if function is _b_spline else 0
+        check_basis(
+            max(given.get("df") or 0, np.size(given.get("knots", ())) + degree), len(x), code
+        )
     if getattr(getattr(x, "dtype", None), "kind", "") in ("M", "m"):
         raise TypeError(
             "it takes numbers, not dates or durations. For a smooth trend use vc(1, date)."
         )
-    return args, kwargs
+    absent = np.asarray(pd.isna(x)).reshape(len(x), -1).any(axis=1)
+    return (x[~absent] if absent.any() else x, *args[1:]), kwargs
 
 
 def _moments(calls: Calls) -> dict[str, Any]:
-    arrays = (np.asarray(args[0] if args else kwargs["x"], dtype=float) for args, kwargs in calls)
+    arrays = (np.asarray(args[0], dtype=float) for args, _ in calls)
     first, *others = (moments(x.reshape(len(x), -1).T) for x in arrays)
     total = sum(others, first)
     return {"count": total.count, "mean": total.mean, "sum_of_squares": total.squares}

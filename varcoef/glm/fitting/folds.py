@@ -13,9 +13,7 @@ from varcoef._engine.rows.chunk import Chunk, bucket, in_original_order, rebucke
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.rows import or_one
 from varcoef.glm.fitting.training import Training
-from varcoef.glm.limits import check_design
-
-MAX_PATTERNS = 2000
+from varcoef.glm.limits import check_design, check_splits
 
 
 def with_folds(task: Task, training: Training, cv: Any, seed: int) -> Task:
@@ -24,6 +22,7 @@ def with_folds(task: Task, training: Training, cv: Any, seed: int) -> Task:
     if isinstance(cv, Integral):
         counted = bool({"frequency", "trials"} & training.totals.present) and not training.ways
         n_folds = int(cv) if counted else min(int(cv), training.n_clusters or sum(training.sizes))
+        check_splits(n_folds)
         check_design(task.design, n_folds)
         test = np.eye(n_folds)
         train = 1 - test
@@ -110,7 +109,9 @@ def _patterns(cv: Any, training: Training) -> tuple[Vector, Matrix, Matrix]:
     if hasattr(cv, "split"):
         y = np.concatenate([chunk.unsorted(chunk.rows.y) for chunk in chunks])
         groups = [chunk.unsorted(chunk.rows.cluster) for chunk in chunks if training.n_clusters]
-        cv = cv.split(np.empty((n, 1)), y, *([np.concatenate(groups)] if groups else []))
+        arguments = np.empty((n, 1)), y, *([np.concatenate(groups)] if groups else [])
+        check_splits(cv.get_n_splits(*arguments) if hasattr(cv, "get_n_splits") else 0)
+        cv = cv.split(*arguments)
     pattern, roles = np.zeros(n, int), np.zeros((0, 1), np.int8)
     for split in cv:
         role = np.zeros(n, np.int8)
@@ -123,10 +124,7 @@ def _patterns(cv: Any, training: Training) -> tuple[Vector, Matrix, Matrix]:
             ) from None
         distinct, pattern = np.unique(3 * pattern + role, return_inverse=True)
         roles = np.vstack([roles[:, distinct // 3], distinct % 3])
-        if max(roles.shape) > MAX_PATTERNS:
-            raise ValueError(
-                f"cv cuts the rows into more than {MAX_PATTERNS} parts. Use fewer splits."
-            )
+        check_splits(max(roles.shape))
     if not len(roles) or not ((roles == 1).any(axis=1) & (roles == 2).any(axis=1)).all():
         raise ValueError("Every split of cv needs rows to train on and rows to test on.")
     return pattern, 1.0 * (roles == 1), 1.0 * (roles == 2)

@@ -35,6 +35,7 @@ COV_TYPES: dict[str, ScoreVariance] = {
     )
 }
 MAX_LAGS = 10_000
+DEFAULT_FOLDS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +59,7 @@ def make_options(
     penalty: str = "auto",
     shared: bool = False,
     lam: Any = None,
+    uses_folds: bool = False,
     cv: Any,
     cov_type: str | None,
     cov_kwds: Mapping[str, Any] | None,
@@ -75,6 +77,8 @@ def make_options(
         check_whole("cv", cv, 2)
     if tol is not None and not (isinstance(tol, Real) and tol > 0):
         raise ValueError(f"tol must be a positive number, not {tol!r}.")
+    if method != "cv" and not uses_folds and not (isinstance(cv, int) and cv == DEFAULT_FOLDS):
+        raise ValueError("cv= would change nothing: it gives the folds of method='cv'.")
     if lam is not None or shared:
         penalty = "curvature"
     if cov_type is None:

@@ -6,6 +6,7 @@ from functools import partial
 from itertools import compress
 from operator import attrgetter, itemgetter
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -22,11 +23,12 @@ from varcoef._engine.rows.totals import Totals, totals
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents, describe, merge_contents
 from varcoef.glm.data.factors import Factors, no_rows
-from varcoef.glm.data.labels import level_codes
+from varcoef.glm.data.labels import Labels, level_codes
 from varcoef.glm.data.response import learn_response
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.sampling import survey_of, unit_numbers
 from varcoef.glm.data.table import Table
+from varcoef.glm.fitting.soundness import check_estimable, check_roles
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.limits import check_design, check_rows
@@ -39,8 +41,8 @@ DIAGNOSTIC_ROWS = 20_000
 
 def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: bool) -> Training:
     ranged = [*formula.modifiers, factors.roles.time]
-    described = factors.source.gather(partial(_describe, ranged, factors.roles))
-    found, counts, n_missing, n_given, sampled = zip(*described, strict=True)
+    described = factors.source.gather(partial(_describe, ranged, factors.roles, formula.response))
+    found, counts, n_missing, n_given, sampled, checksums = zip(*described, strict=True)
     sizes, n = [count for count in counts if count], sum(counts)
     if not n:
         raise no_rows()
@@ -49,7 +51,7 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
     response = learn_response(formula.response, contents, family)
     if response.levels is not None:
         family = family.with_levels(len(response.levels))
-    _check_roles(factors.roles, family, formula)
+    check_roles(factors.roles, family, formula)
     encoder, modifiers, merged = build_encoder(formula, factors, contents, family.predictors)
     in_memory = isinstance(factors.source, InMemory)
     if not encoder.design.n_coef:
@@ -66,7 +68,7 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
     summaries, samples = zip(*encoded.gather(itemgetter(1, 2)), strict=True)
     if factors.whole is not None:
         n_missing, n_given = (factors.whole.n_missing,), (len(factors.whole.index),)
-    return Training(
+    training = Training(
         formula=formula,
         family=family,
         encoder=encoder,
@@ -80,16 +82,42 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
         ways=ways,
         survey=survey,
         may_have_time=may_have_time,
+        checksums={"response": sum(checksums), **_kept_rows(factors.whole)},
         n_missing=sum(n_missing),
         n_weightless=sum(n_given) - sum(n_missing) - n,
         sample=replace(factors, source=InMemory(list(samples)), codings={}),  # they do not pickle
     )
+    check_estimable(training)
+    return training
 
 
-def _describe(ranged: list[str], roles: Roles, table: Table) -> tuple[Any, int, int, int, float]:
-    """Return the contents; the rows kept, missing and given; and the sum of sampling weights."""
+def _describe(ranged: list[str], roles: Roles, response: tuple[str, ...], table: Table) -> Any:
+    """Return the contents; the rows kept, missing and given; their sampling weight; a checksum."""
     sampled = np.asarray(table.columns.get(roles.sampling_weights, 0.0)).sum(dtype=float)
-    return describe(table, ranged), len(table), table.n_missing, len(table.index), sampled
+    checksum = sum(_checksum(table.columns[code]) for code in response) if len(table) else 0.0
+    counts = len(table), table.n_missing, len(table.index)
+    return describe(table, ranged), *counts, sampled, checksum
+
+
+def _checksum(values: Any) -> float:
+    """Return a sum over the rows that is the same for 1 and True, and whatever their order."""
+    if not isinstance(values, Labels):
+        flat = np.asarray(values, float).ravel()
+        return float(flat @ flat)
+    numbers = values.levels
+    if not pd.api.types.is_numeric_dtype(numbers):
+        numbers = [crc32(str(level).encode()) % 1009 for level in numbers]
+    return float(
+        np.bincount(values.codes, minlength=len(numbers)) @ np.square(np.array(numbers, float))
+    )
+
+
+def _kept_rows(whole: Table | None) -> dict[str, float]:
+    """Two formulas on one frame may drop different rows."""
+    if whole is None or whole.kept is None:
+        return {}
+    hashes = pd.util.hash_pandas_object(whole.index[~whole.kept], index=False) % 1009
+    return {f"dropped from {len(whole.index)}": float(hashes.sum())}
 
 
 def _clustering(
@@ -124,25 +152,6 @@ def _in_clusters(levels: dict[str, tuple[str, pd.Index]], table: Table) -> dict[
         field: level_codes(table.columns[code], found, "groups", allow_new=False).astype(np.int32)
         for field, (code, found) in levels.items()
     }
-
-
-def _check_roles(roles: Roles, family: Family, formula: Formula) -> None:
-    if roles.surveyed:
-        conflicts = {
-            "freq_weights=. List each row that was sampled": roles.freq_weights,
-            "two ways of clustering. Give the primary units as groups=": roles.second_groups,
-            "time=. The primary units in groups= allow for any correlation": roles.time,
-            "re(), whose levels would need weights too. Give it as groups=": formula.random,
-        }
-        for text in (text for text, given in conflicts.items() if given):
-            raise ValueError(f"A sampling design cannot be combined with {text}.")
-    if roles.time is not None and (roles.second_groups or family.predictors.stop > 1):
-        other = "two ways of clustering" if roles.second_groups else f"the {family.name} family"
-        raise ValueError(f"time= cannot be combined with {other}. Give the times as groups=.")
-    if roles.exposure is not None and not family.link.takes_exposure:
-        raise ValueError("exposure= needs a log link. Choose such a family, or give offset=.")
-    if roles.offset is not None and family.predictors.stop > 1:
-        raise ValueError(f"A {family.name} model takes no offset. Make it a term of the formula.")
 
 
 def _encode(

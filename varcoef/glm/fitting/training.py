@@ -37,6 +37,7 @@ class Training:
     ways: tuple[Clusters, ...]  # of clustering
     survey: Survey | None
     may_have_time: bool  # unless the user said that there is none
+    checksums: dict[str, float]  # which differ between fits to different rows
     n_missing: int
     n_weightless: int
     sample: Factors  # evenly spaced rows, on which diagnostics refit; ``whole`` is of all rows

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from varcoef.exceptions import FormulaError
+from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.margin import Margin, read_margins
-from varcoef.glm.formula.syntax import Term
 
 MONOTONE, POSITIVE = ("increasing", "decreasing"), ("positive",)
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from varcoef.exceptions import FormulaError
+from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.curve_term import CurveTerm
 from varcoef.glm.formula.shrink_term import ShrinkTerm
-from varcoef.glm.formula.syntax import Term
 
 
 @dataclass(frozen=True)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from math import prod
 from numbers import Integral, Real
 from typing import Any
 
-import numpy as np
-
 from varcoef.exceptions import FormulaError
+from varcoef.glm.limits import check_basis
 
 AXES = ("auto", "linear", "log", "rank")
-MAX_BASIS_SIZE = 1000
-MAX_SURFACE_SIZE = 2500
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,8 @@ def read_margins(modifiers: list[str], options: Mapping[str, Any]) -> tuple[Marg
             settings[key] = value[i] if paired else value
     margins = tuple(_margin(u, **own) for u, own in zip(modifiers, per_margin, strict=True))
     sizes = [len(m.knots) + 4 if m.knots is not None else m.k or 1 for m in margins]
-    if max(sizes) > MAX_BASIS_SIZE or np.prod(sizes) > MAX_SURFACE_SIZE:
-        raise FormulaError(
-            f"the basis is too large. The limit is {MAX_BASIS_SIZE} functions for a curve and "
-            f"{MAX_SURFACE_SIZE} for a surface; lower k."
-        )
+    check_basis(max(sizes), 0, " and ".join(modifiers))
+    check_basis(prod(sizes), 0, " and ".join(modifiers), surface=True)
     return margins
 
 

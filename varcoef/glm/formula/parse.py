@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 
 from varcoef.exceptions import FormulaError
+from varcoef.glm.formula.algebra import expand, shortened, split_terms
 from varcoef.glm.formula.curve_term import check_options, curve_terms
 from varcoef.glm.formula.formula import Formula
-from varcoef.glm.formula.quoting import grouping_code, quoting_hint
+from varcoef.glm.formula.quoting import crossing_code, quoting_hint
+from varcoef.glm.formula.r_habits import refuse_r_syntax
 from varcoef.glm.formula.shrink_term import shrink_term
 from varcoef.glm.formula.syntax import (
+    check_ordinary,
     read_expression,
     read_multipliers,
-    refuse_special,
+    refuse_arithmetic,
     special_call,
-    split_terms,
 )
 
 
@@ -25,29 +27,31 @@ def parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any] = ()) 
     if not isinstance(text, str):
         raise TypeError(f"The formula must be text such as 'y ~ vc(z, u)', not {type(text)}.")
     try:
-        response, terms = split_terms(text)
+        return _parse(text, namespace, columns)
     except FormulaError as error:
         raise FormulaError(f"{error}{quoting_hint(text, columns)}") from None
-    if not response or any(len(term) != 1 for term in response):
-        raise FormulaError(f"{text!r} needs a response to the left of '~', as in 'y ~ vc(z, u)'.")
-    formula = Formula(text, tuple(term[0] for term in response))
-    for term in response:
-        refuse_special(term)
-    for term in terms:
-        call = special_call(term[0]) if len(term) == 1 else None
-        if call is None:
-            refuse_special(term)
-            formula = replace(formula, fixed=(*formula.fixed, term))
-            continue
-        name, arguments, options = call
-        try:
-            values = {key: _evaluate(key, code, namespace) for key, code in options}
-            add = {"vc": _add_curves, "re": _add_random, "shrink": _add_shrunk}[name]
-            formula = add(formula, term[0], arguments, values)
-        except FormulaError as error:
-            raise FormulaError(f"In {term[0]}: {error}{quoting_hint(text, columns)}") from None
+
+
+def _parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any]) -> Formula:
+    if any(sign in text for sign in "^%|."):
+        refuse_r_syntax(text, columns)
+    response, terms = split_terms(text)
     if not terms:
         raise FormulaError(f"{text!r} has no terms to the right of '~'.")
+    calls = {term: special_call(term[0]) if len(term) == 1 else None for term in terms}
+    fixed = tuple(term for term, call in calls.items() if call is None)
+    for term in (*response, *fixed):
+        check_ordinary(term)
+    formula = Formula(text, tuple(code for (code,) in response), fixed)
+    for (code,), (name, arguments, options) in ((t, call) for t, call in calls.items() if call):
+        try:
+            values = {key: _evaluate(key, value, namespace) for key, value in options}
+            if len(values) < len(options):
+                raise FormulaError("an option is given twice.")
+            add = {"vc": _add_curves, "re": _add_random, "shrink": _add_shrunk}[name]
+            formula = add(formula, code, arguments, values)
+        except FormulaError as error:
+            raise FormulaError(f"In {shortened(code)}: {error}") from None
     return formula
 
 
@@ -69,10 +73,14 @@ def _add_random(formula: Formula, _: str, arguments: list[str], options: dict) -
     check_options(options, ())
     if len(arguments) not in (1, 2):
         raise FormulaError("write re(g) for a random intercept, or re(g, z) for a random slope.")
-    grouping = grouping_code(read_expression(arguments[0]))
-    added = read_multipliers(arguments[1]) if arguments[1:] else ((),)
-    effects = tuple(dict.fromkeys((*formula.random.get(grouping, ()), *added)))
-    return replace(formula, random=formula.random | {grouping: effects})
+    refuse_arithmetic(arguments[0], ("+", "-", "*", "**", "~"))
+    added, random = read_multipliers(arguments[1]) if arguments[1:] else ((),), dict(formula.random)
+    for term in expand(arguments[0]) or [()]:
+        if not term:
+            raise FormulaError("the grouping factor comes first: re(g), or re(g, 1 + z).")
+        grouping = crossing_code([read_expression(code) for code in term])
+        random[grouping] = tuple(dict.fromkeys((*random.get(grouping, ()), *added)))
+    return replace(formula, random=random)
 
 
 def _add_shrunk(formula: Formula, code: str, arguments: list[str], options: dict) -> Formula:

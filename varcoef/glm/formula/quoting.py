@@ -7,6 +7,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+CROSSING = "combinations_of"  # the function that re(a:b) calls
+
 
 def quote(name: str) -> str:
     """Return code that refers to a column of any name."""
@@ -43,9 +45,19 @@ def grouping_code(code: str) -> str:
     return code if _categorical_argument(code) is not None else f"C({code})"
 
 
+def crossing_code(codes: list[str]) -> str:
+    """Return code that reads the combinations of some expressions as categories."""
+    inner = [_categorical_argument(code) or code for code in codes]
+    return grouping_code(codes[0] if len(codes) == 1 else f"{CROSSING}({', '.join(inner)})")
+
+
 def grouping_name(code: str) -> str:
-    """Return what users call the factor that ``grouping_code`` gave."""
-    return _categorical_argument(code) or code
+    """Return what users call the factor that ``grouping_code`` or ``crossing_code`` gave."""
+    name = _categorical_argument(code) or code
+    match ast.parse(f"({name})", mode="eval").body if name.startswith(CROSSING) else None:
+        case ast.Call(args=crossed):
+            return ":".join(map(ast.unparse, crossed))
+    return name
 
 
 def _categorical_argument(code: str) -> str | None:

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from varcoef.exceptions import FormulaError
+from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.curve_term import POSITIVE, check_options
 from varcoef.glm.formula.margin import is_number
-from varcoef.glm.formula.syntax import Term, read_multipliers
+from varcoef.glm.formula.syntax import read_multipliers
 
 
 @dataclass(frozen=True)

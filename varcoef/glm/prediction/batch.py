@@ -1,27 +1,32 @@
 """Rows to predict, and where their results belong."""
 
+import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from varcoef._engine.arrays import Array
+from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
-from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.source import Source
 from varcoef._engine.time.process_path import ProcessPath
+from varcoef.exceptions import VarcoefWarning
 from varcoef.glm.checks import check_choice
+from varcoef.glm.data.columns import single_column
 from varcoef.glm.data.factors import split
 from varcoef.glm.data.roles import Roles, array_column, is_auto
 from varcoef.glm.data.table import Table, column_names, is_dask, read_table
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.terms.axis import EXTRAPOLATIONS
+
+ESTIMABLE = 1e-3  # of a column's spread; overlapping columns agree to within 1e-5 of it
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +36,8 @@ class Batch:
     table: Table
     extrapolate: str = "constant"
     process: ProcessPath | None = None  # that is added to the predictions
+    weights: Callable[[], Vector | None] = lambda: None  # the complete rows' var_weights
+    new: bool = False  # whether the fit may say nothing about some of the rows
 
     def compute(self, function: Callable[[Rows], Array], distances: bool = False) -> Array:
         """Apply a function of rows, and return its results in the order of the complete rows."""
@@ -67,7 +74,35 @@ class Batch:
         check_choice("which", which, ("mean", "linear"))
         if not len(self.table):
             return self.labelled(self.empty_eta)
-        return self.labelled(self.compute(self.mean if which == "mean" else self.eta))
+        family = self.estimate.family
+        eta = self.estimable(self.compute(self.eta))
+        return self.labelled(family.mean(self.bounded(eta)) if which == "mean" else eta)
+
+    def estimable(self, values: Array) -> Array:
+        """Blank the rows whose prediction depends on which coefficient was held at zero."""
+        if not self.new or (direction := self.estimate.inestimable) is None:
+            return values
+        design, padding = self.estimate.layout.design, len(self.estimate.coef) - len(direction)
+        along = partial(linear_predictor, design, np.pad(direction, (0, padding)))
+        parts = self.compute(lambda rows: along(rows._replace(offset=None)))
+        unknown = (np.abs(np.atleast_2d(parts)) > ESTIMABLE).any(axis=0)
+        if unknown.any():
+            warn(
+                f"{unknown.sum()} rows are predicted as NaN: they have a combination of levels or "
+                "values about which the training rows say nothing. Drop the interaction or the "
+                "overlapping term that the summary names."
+            )
+        return np.where(unknown, np.nan, values)
+
+    def bounded(self, eta: Array) -> Array:
+        family = self.estimate.family
+        bounded = family.bounded(eta)
+        if bounded is not eta and (count := np.count_nonzero(np.abs(bounded - eta) > 1e-9)):
+            warn(
+                f"Under the {family.link} link, {count} rows would have a mean that no "
+                f"{family.name} response can have. They get the nearest that it can."
+            )
+        return bounded
 
     def labelled(self, values: Array, columns: Any = None) -> Any:
         """Put results on the index of all rows given."""
@@ -76,8 +111,11 @@ class Batch:
 
     def on_used_rows(self, values: Array) -> Any:
         table = self.table
-        used = Table({}, table.index if table.kept is None else table.index[table.kept])
-        return used.labelled(values, self.estimate.response.levels)
+        return Table({}, table.kept_index).labelled(values, self.estimate.response.levels)
+
+
+def warn(text: str) -> None:
+    warnings.warn(text, VarcoefWarning, stacklevel=6)
 
 
 def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> Batch:
@@ -89,6 +127,7 @@ def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> 
         )
     encoder, process = estimate.layout.encoder, None if given.time is None else estimate.process
     given = given._replace(time=None) if is_auto(given.time) else given
+    given, weights = given._replace(var_weights=None), given.var_weights
     fitted, extra = encoder.roles.filled(), {}
     if unknown := [role for role in given.filled() if role not in fitted]:
         raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
@@ -107,22 +146,42 @@ def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> 
             )
         elif name == array_column(role):
             raise ValueError(f"The {role} was given as an array, so give it again: {role}=...")
-    table, parts = read_table(data, encoder.inputs(codes), extra), []
-    if len(table):
-        parts = split(Table(encoder.evaluate(table, codes, extrapolate), pd.RangeIndex(len(table))))
-    return Batch(estimate, InMemory(parts), table, extrapolate, process)
+    table = encoder.evaluate(data, codes, extra, extrapolate)
+    parts = split(table) if len(table) else []
+    if weights is None and estimate.weights_column in column_names(data):
+        weights = estimate.weights_column
+    read = partial(_read_weights, data, weights, table)
+    return Batch(estimate, InMemory(parts), table, extrapolate, process, read, new=True)
 
 
-def predict_new(estimate: Estimate, which: str, extrapolate: str, given: Roles, data: Any) -> Any:
+def _read_weights(data: Any, weights: Any, table: Table) -> Vector | None:
+    if weights is None:
+        return None
+    name = weights if isinstance(weights, str) else array_column("var_weights")
+    if not isinstance(weights, str):
+        data = pd.DataFrame(index=table.index)
+    found = read_table(data, [name], {} if isinstance(weights, str) else {name: weights})
+    values = pd.array(single_column(found.columns[name], name, "a weight"), "Float64")
+    each = np.broadcast_to(values.to_numpy(float, na_value=np.nan), len(table.index))
+    return np.where(each > 0, each, np.nan)[slice(None) if table.kept is None else table.kept]
+
+
+def _own_weights(rows: Rows) -> Vector:
+    return rows.weight / or_one(rows.frequency) / or_one(rows.trials) / or_one(rows.sampling)
+
+
+def predict_new(
+    estimate: Estimate, which: str, extrapolate: str, given: Roles, strict: bool, data: Any
+) -> Any:
     if not is_dask(data):
-        return new_batch(estimate, data, extrapolate, given).predict(which)
+        return replace(new_batch(estimate, data, extrapolate, given), new=strict).predict(which)
     from varcoef.glm.data.dask_source import map_lazily
 
     if not all(isinstance(value, str) for value in given.filled().values()):
         raise TypeError(
             "With a Dask frame, give an offset, exposure or time as the name of a column."
         )
-    return map_lazily(data, partial(predict_new, estimate, which, extrapolate, given))
+    return map_lazily(data, partial(predict_new, estimate, which, extrapolate, given, strict))
 
 
 def training_batch(estimate: Estimate, fit: Fit, with_process: bool) -> Batch:
@@ -131,6 +190,7 @@ def training_batch(estimate: Estimate, fit: Fit, with_process: bool) -> Batch:
         raise ValueError(
             "The rows of a Dask frame are not held. Call predict(frame), which is lazy."
         )
-    return Batch(
-        estimate, fit.training.source, whole, process=estimate.process if with_process else None
-    )
+    batch = Batch(estimate, fit.training.source, whole)
+    if estimate.weights_column is not None:
+        batch = replace(batch, weights=partial(batch.compute, _own_weights))
+    return replace(batch, process=estimate.process if with_process else None)

@@ -7,11 +7,11 @@ import pandas as pd
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.kernels import design_rows, loadings, tile_rows
-from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.solve.level_effects import less_level_effects
 from varcoef._engine.student import critical_value
 from varcoef.glm.checks import check_alpha
-from varcoef.glm.prediction.batch import Batch
+from varcoef.glm.prediction.batch import Batch, warn
 from varcoef.glm.record.covariance import Covariance
 
 
@@ -21,20 +21,53 @@ class PredictionResults:
     Attributes
     ----------
     predicted_mean, se_mean : pandas.Series, or DataFrame by class
-        On the input's index, with NaN for incomplete rows.
+        On the input's index, with NaN for incomplete rows. ``predicted`` and ``se`` are the same.
     """
 
     def __init__(self, batch: Batch, covariance: Covariance) -> None:
         self._batch, self._df = batch, covariance.df
         self._eta, self._se = batch.empty_eta, batch.empty_eta
         if len(batch.table):
-            self._eta, self._se = batch.compute(
-                partial(_link_scale, batch, covariance), covariance.widens
-            )
-        self._mean, slope = batch.estimate.family.link.inverse(self._eta)
+            found = batch.compute(partial(_link_scale, batch, covariance), covariance.widens)
+            self._eta, self._se = batch.estimable(found)
+        self._mean, slope = batch.estimate.family.link.inverse(batch.bounded(self._eta))
         self._se_mean = self._se * np.abs(slope)
-        self.predicted_mean = batch.labelled(self._mean)
-        self.se_mean = batch.labelled(self._se_mean)
+        self._weights = batch.weights() if len(batch.table) else None
+        self.predicted_mean = self.predicted = batch.labelled(self._mean)
+        self.se_mean = self.se = batch.labelled(self._se_mean)
+
+    def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> np.ndarray:
+        """Return an array of the intervals for the mean; with ``obs``, for a new observation."""
+        check_alpha(alpha)
+        ends = self._observation_interval(alpha) if obs else self._mean_interval(alpha)
+        if not ends:
+            raise ValueError("Classes have no order, so a new observation has no interval.")
+        return np.stack([self._batch.labelled(end).to_numpy() for end in ends], axis=-1)
+
+    def _mean_interval(self, alpha: float) -> list[Array]:
+        family, width = self._batch.estimate.family, critical_value(alpha, self._df) * self._se
+        one, other = (
+            family.link.inverse(family.bounded(self._eta + w))[0] for w in (-width, width)
+        )
+        return [np.minimum(one, other), np.maximum(one, other)]
+
+    def _observation_interval(self, alpha: float) -> list[Array]:
+        estimate, process, weight = self._batch.estimate, self._batch.process, self._weights
+        if self._mean.ndim > 1:
+            return []
+        family, scale = estimate.family, estimate.scale if process is None else process.noise
+        with np.errstate(all="ignore"):  # a mean at the end of its range has no spread
+            variance = scale * family.variance(self._mean) / or_one(weight) + self._se_mean**2
+            if weight is not None:
+                ends = family.weighted_interval(self._mean, variance, weight, alpha, self._df)
+            else:
+                ends = family.interval(self._mean, variance, alpha, self._df)
+        if weight is None and estimate.weights_column is not None and len(self._batch.table):
+            warn(
+                "The fit had var_weights, but these rows have none, so the intervals are for "
+                "observations of weight 1. Give get_prediction(..., var_weights=)."
+            )
+        return [np.where(np.isnan(self._mean), np.nan, end) for end in ends]
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Tabulate the predictions with intervals for the mean and for a new observation.
@@ -48,21 +81,17 @@ class PredictionResults:
         -------
         pandas.DataFrame
             ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``; then ``obs_ci_lower``
-            and ``obs_ci_upper`` for one new observation of weight 1. A multinomial model has
-            the first four, each with a column per class.
+            and ``obs_ci_upper`` for one new observation of the row's weight. A multinomial model
+            has the first four, each with a column per class.
         """
         check_alpha(alpha)
-        estimate, critical = self._batch.estimate, critical_value(alpha, self._df)
-        inverse = estimate.family.link.inverse
-        one, other = (inverse(self._eta + sign * critical * self._se)[0] for sign in (-1, 1))
-        values = [self._mean, self._se_mean, np.minimum(one, other), np.maximum(one, other)]
+        estimate = self._batch.estimate
+        values = [self._mean, self._se_mean, *self._mean_interval(alpha)]
         names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         if self._mean.ndim > 1:
             columns = pd.MultiIndex.from_product([names, estimate.response.levels])
             return self._batch.labelled(np.concatenate(values), columns)
-        scale = estimate.scale if self._batch.process is None else self._batch.process.noise
-        variance = scale * estimate.family.variance(self._mean) + self._se_mean**2
-        values += estimate.family.interval(self._mean, variance, alpha, self._df)
+        values += self._observation_interval(alpha)
         return self._batch.labelled(np.array(values), [*names, "obs_ci_lower", "obs_ci_upper"])
 
 

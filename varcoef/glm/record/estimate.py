@@ -26,6 +26,9 @@ class Estimate:
     variances: dict[str, float]  # of the random effects
     aliased: list[int]  # positions held at zero because terms overlap
     absorbed: list[int]  # those of them that a curve holds
+    inestimable: Vector | None  # a row that is not orthogonal to it depends on which those are
+    weights_column: str | None  # of the var_weights, which new observations have too
+    checksums: dict[str, float]  # of the rows
     scale: float
     deviance: float
     n_rows: int

@@ -1,6 +1,9 @@
 """The summary's tables, in which users' names stay text in every format."""
 
+import csv
 import html
+import io
+import re
 import textwrap
 from collections.abc import Callable
 from typing import Any
@@ -28,6 +31,12 @@ Cells = tuple[list[str], list[list[str]]]  # any headers, and rows that each beg
 
 def _latex(text: str) -> str:
     return "".join(_LATEX.get(character, character) for character in text)
+
+
+def _inert(cell: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    active = cell.startswith(("=", "+", "-", "@")) and not re.fullmatch(r"-[\d.e+-]*", cell)
+    return f"'{cell}" if active else cell.strip()
 
 
 class _Table(SimpleTable):
@@ -65,7 +74,7 @@ class VaryingCoefSummary(Summary):
 
     def __init__(self, cells: list[Cells], notes: list[str]) -> None:
         super().__init__()
-        self._notes = notes
+        self._cells, self._notes = cells, notes
         self.tables = [_Table(each) for each in cells]
         numbered = (f"[{i}] {note}" for i, note in enumerate(notes, 1))
         wrap = textwrap.TextWrapper(WIDTH, subsequent_indent="    ", break_on_hyphens=False)
@@ -85,6 +94,15 @@ class VaryingCoefSummary(Summary):
     def as_latex(self) -> str:
         tables = [table.as_latex_tabular() for table in self.tables]
         return "\n\n".join([rf"\textbf{{{TITLE}}}", *tables, *map(_latex, self._notes)])
+
+    def as_csv(self) -> str:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow([TITLE])
+        for headers, rows in self._cells:
+            writer.writerows([[], *([*map(_inert, row)] for row in (headers, *rows) if row)])
+        writer.writerows([[], *([_inert(note)] for note in self._notes)])
+        return text.getvalue()
 
     def _repr_html_(self) -> str:
         return self.as_html()

@@ -9,6 +9,7 @@ import json
 import os
 import re
 import secrets
+from contextlib import suppress
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -34,8 +35,11 @@ def write_file(path: Path, version: int, document: dict[str, Any]) -> None:
         if target.is_file():
             temporary.chmod(target.stat().st_mode)
         temporary.replace(target)
+    except OSError as error:  # which would name the temporary file
+        raise type(error)(error.errno, error.strerror or str(error), str(path)) from None
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def _pack(document: dict[str, Any]) -> bytes:

@@ -17,11 +17,11 @@ from varcoef.glm.saving.writing import to_document
 def save_analysis(analysis: Analysis, path: str | os.PathLike[str]) -> None:
     document = to_document(analysis)
     conform(document, MODEL)
-    write_file(Path(path), VERSION, document)
+    write_file(Path(path).expanduser(), VERSION, document)
 
 
 def load_analysis(path: str | os.PathLike[str], functions: Mapping[str, Any]) -> Analysis:
-    version, body = read_file(Path(path), VERSION)
+    version, body = read_file(Path(path).expanduser(), VERSION)
     library: dict[str, Any] = {}
     try:
         document = upgraded(unpack(body), version)

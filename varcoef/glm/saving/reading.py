@@ -19,6 +19,7 @@ from varcoef._engine.rows.timeline import Timeline
 from varcoef._engine.smoothing.lasso_path import LassoPath
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.data.column_type import ColumnType
 from varcoef.glm.data.expression import Expression
 from varcoef.glm.data.response import Response
 from varcoef.glm.data.roles import Roles
@@ -55,6 +56,7 @@ def from_document(document: Document, library: dict[str, Any]) -> Analysis:
         },
         goodness=Goodness(
             llf=fit["log_likelihood"],
+            llnull=fit["null_log_likelihood"],
             pearson=fit["pearson"],
             pearson_variance=fit["pearson_variance"],
             null_deviance=fit["null_deviance"],
@@ -72,7 +74,7 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
     )
     family = _family(document["family"], response)
     encoder = _encoder(document, library, family.predictors)
-    design = encoder.design
+    design, inestimable = encoder.design, document["inestimable"]
     check_design(design)
     pairs = zip(document["blocks"], design.blocks, strict=True)
     centers = [_shaped(saved["centers"], block.n_columns) for saved, block in pairs]
@@ -96,6 +98,9 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
         variances=document["variance_components"],
         aliased=document["aliased"],
         absorbed=document["absorbed"],
+        inestimable=None if inestimable is None else _shaped(inestimable, design.n_coef),
+        weights_column=document["variance_weights"],
+        checksums=fit["checksums"],
         scale=fit["scale"],
         deviance=fit["deviance"],
         n_rows=fit["rows"],
@@ -179,6 +184,12 @@ def _expression(variable: Document) -> Expression:
             key: Transform(name=transform["function"], state=_untagged(transform["learned"]))
             for key, transform in variable["transforms"].items()
         },
+        types={
+            name: ColumnType(
+                kind=t["kind"], categories=_levels(t["categories"]), timezone=t["timezone"]
+            )
+            for name, t in variable["column_types"].items()
+        },
         categorical=variable["categorical"],
         rowwise=variable["row_by_row"],
     )
@@ -192,8 +203,8 @@ def _untagged(values: Document) -> dict[str, Any]:
 
 def _columns(columns: list[Document]) -> tuple[Column, ...]:
     def part(factor: Document) -> Part:
-        contrast = tuple(factor["contrast"])
-        return Part(code=factor["variable"], position=factor["position"], contrast=contrast)
+        contrast, origin = tuple(factor["contrast"]), factor["origin"]
+        return Part(factor["variable"], factor["position"], contrast=contrast, origin=origin)
 
     return tuple(Column(name=c["name"], parts=tuple(map(part, c["factors"]))) for c in columns)
 
@@ -215,6 +226,7 @@ def _axis(modifier: Document) -> Axis:
         upper=modifier["upper"],
         ranks=modifier["ranks"],
         timezone=modifier["timezone"],
+        local_clock=modifier["local_clock"],
     )
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 VERSION = 2
 
-VALUE = object  # a number, text or null; or one key, of timestamp, array, list, tuple and set
+# A number, text or null; or one key: timestamp, duration, type, array, list, tuple, set or dict.
+VALUE = object
 ARRAY = np.ndarray
 
 VARIABLE = {
@@ -24,6 +25,9 @@ VARIABLE = {
     "constants": {str: VALUE},
     "functions": {str: str},
     "transforms": {str: {"function": str, "learned": {str: VALUE}}},
+    # In which the program sees columns: "any", "real", "whole", "category", "ordered", "date" or
+    # "duration". One that is not listed is seen as it comes.
+    "column_types": {str: {"kind": str, "categories": (None, [VALUE]), "timezone": str}},
     "categorical": bool,
     "row_by_row": bool,
     "levels": (None, [VALUE]),
@@ -32,7 +36,7 @@ VARIABLE = {
 COLUMN = {
     "name": str,
     # A product: of a variable's column or level at a position, or of a contrast of its levels.
-    "factors": [{"variable": str, "position": int, "contrast": [float]}],
+    "factors": [{"variable": str, "position": int, "contrast": [float], "origin": float}],
 }
 MODIFIER = {
     "variable": str,
@@ -42,6 +46,7 @@ MODIFIER = {
     "upper": float,
     "ranks": (None, ARRAY),  # values and their places, joined by a monotone cubic
     "timezone": (None, str),  # "" for dates without one; null for numbers
+    "local_clock": bool,  # whether dates are counted in days on the zone's own clock, or on UTC's
 }
 SPLINE = {
     "modifiers": [MODIFIER],
@@ -107,6 +112,7 @@ MODEL = {
     "own_functions": [str],  # those that the user must pass to load
     "offset": (None, str),
     "exposure": (None, str),
+    "variance_weights": (None, str),  # the column, which intervals for new observations read
     "blocks": [BLOCK],
     "curves": [{"block": int, "column": int, "shape": (None, str)}],  # in the formula's order
     "shrunk": {str: [COLUMN]},
@@ -114,6 +120,7 @@ MODEL = {
     "edf": ARRAY,
     "aliased": [int],  # coefficients held at zero
     "absorbed": [int],  # those of them that a curve holds
+    "inestimable": (None, ARRAY),  # a row can be predicted only if it is orthogonal to this
     "covariance": ARRAY,
     "band_covariance": ARRAY,
     "band_shift": ARRAY,  # from the coefficients to the centre of the bands
@@ -131,6 +138,8 @@ MODEL = {
         "deviance": float,
         "null_deviance": float,
         "log_likelihood": float,
+        "null_log_likelihood": float,
+        "checksums": {str: float},  # which tell whether two fits have the same rows
         "pearson": float,
         "pearson_variance": float,
         "corrected_edf": float,

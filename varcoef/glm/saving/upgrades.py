@@ -3,6 +3,7 @@
 This imports nothing from the package, so that no change there can alter what an old file means.
 """
 
+import ast
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,8 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
         "edf": estimate["edf"],
         "aliased": estimate["aliased"],
         "absorbed": estimate["absorbed"],
+        "inestimable": None,
+        "variance_weights": None,
         "covariance": covariance["matrix"],
         "band_covariance": covariance["band_matrix"],
         "band_shift": np.zeros(n_coef),
@@ -83,13 +86,28 @@ def _variable(expression: dict[str, Any], encoder: dict[str, Any]) -> dict[str, 
         name, state = transform["name"], transform["state"]
         own = encoder["library"][name]
         transforms[key] = {"function": name, "learned": state if own else _learned(name, state)}
-    kept = ("code", "program", "columns", "constants", "functions", "categorical")
+    kept = ("code", "columns", "constants", "categorical")
+    program = ast.unparse(_NumPySums().visit(ast.parse(expression["program"], mode="eval")))
+    # Whole numbers were floats, and durations were days.
+    as_seen = {"kind": "any" if expression["categorical"] else "real", "categories": None}
     return {key: expression[key] for key in kept} | {
+        "program": program,
+        "functions": expression["functions"] | ({"add": "np.add"} if "add(" in program else {}),
+        "column_types": dict.fromkeys(expression["columns"].values(), as_seen | {"timezone": ""}),
         "transforms": transforms,
         "row_by_row": expression["rowwise"],
         "levels": encoder["levels"].get(expression["code"]),
         "width": encoder["widths"].get(expression["code"]),
     }
+
+
+class _NumPySums(ast.NodeTransformer):
+    """In format 1 the sum of two booleans was their logical or, as it is for NumPy."""
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.expr:
+        self.generic_visit(node)
+        is_sum = isinstance(node.op, ast.Add)
+        return ast.Call(ast.Name("add"), [node.left, node.right], []) if is_sum else node
 
 
 def _learned(name: str, state: dict[str, Any]) -> dict[str, Any]:
@@ -114,6 +132,7 @@ def _columns(columns: list[dict[str, Any]]) -> list[dict[str, Any]]:
             "variable": part["code"],
             "position": part["position"],
             "contrast": part["contrast"],
+            "origin": 0.0,
         }
 
     return [{"name": c["name"], "factors": list(map(factor, c["parts"]))} for c in columns]
@@ -157,7 +176,8 @@ def _spline(smooth: dict[str, Any]) -> dict[str, Any]:
     kept, basis = ("name", "lower", "upper", "ranks", "timezone"), smooth["basis"]
     return {
         "modifiers": [
-            {"variable": code, "axis": axis["kind"]} | {key: axis[key] for key in kept}
+            {"variable": code, "axis": axis["kind"], "local_clock": False}
+            | {key: axis[key] for key in kept}
             for code, axis in zip(smooth["modifiers"], smooth["axes"], strict=True)
         ],
         "knots": basis["knots"],
@@ -190,6 +210,8 @@ def _fit(estimate: dict[str, Any], statistics: dict[str, Any], edf: float) -> di
         "clusters": estimate["n_groups"],
         "null_deviance": statistics["null_deviance"],
         "log_likelihood": statistics["llf"],
+        "null_log_likelihood": np.nan,
+        "checksums": {},
         "pearson": statistics["pearson"],
         "pearson_variance": statistics["pearson_variance"],
         "corrected_edf": edf,

@@ -11,10 +11,11 @@ from varcoef._engine.time.process_path import ProcessPath
 from varcoef._version import __version__
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.operations import standard_function
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
-from varcoef.glm.saving.programs import check_program, standard_function
+from varcoef.glm.saving.programs import check_program
 from varcoef.glm.saving.values import tagged
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
@@ -40,6 +41,7 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "own_functions": [n for n, f in encoder.library.items() if standard_function(n) is not f],
         "offset": encoder.roles.offset,
         "exposure": encoder.roles.exposure,
+        "variance_weights": estimate.weights_column,
         "blocks": [_block(columns, block.center) for columns, block in blocks],
         "curves": [
             {"block": b, "column": encoder.blocks[b].columns.index(column), "shape": shape}
@@ -50,6 +52,7 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "edf": estimate.edf,
         "aliased": estimate.aliased,
         "absorbed": estimate.absorbed,
+        "inestimable": estimate.inestimable,
         "covariance": covariance.matrix,
         "band_covariance": covariance.band_matrix,
         "band_shift": covariance.band_shift,
@@ -100,6 +103,10 @@ def _variable(expression: Expression, encoder: Encoder) -> dict[str, Any]:
             key: {"function": t.name, "learned": {k: tagged(v) for k, v in t.state.items()}}
             for key, t in expression.transforms.items()
         },
+        "column_types": {
+            name: {"kind": t.kind, "categories": _levels(t.categories), "timezone": t.timezone}
+            for name, t in expression.types.items()
+        },
         "categorical": expression.categorical,
         "row_by_row": expression.rowwise,
         "levels": _levels(encoder.levels.get(expression.code)),
@@ -112,7 +119,12 @@ def _columns(columns: Iterable[Column]) -> list[dict[str, Any]]:
         {
             "name": column.name,
             "factors": [
-                {"variable": part.code, "position": part.position, "contrast": list(part.contrast)}
+                {
+                    "variable": part.code,
+                    "position": part.position,
+                    "contrast": list(part.contrast),
+                    "origin": part.origin,
+                }
                 for part in column.parts
             ],
         }
@@ -150,6 +162,7 @@ def _modifier(code: str, axis: Axis) -> dict[str, Any]:
         "upper": axis.upper,
         "ranks": axis.ranks,
         "timezone": axis.timezone,
+        "local_clock": axis.local_clock,
     }
 
 
@@ -195,6 +208,8 @@ def _fit(analysis: Analysis) -> dict[str, Any]:
         "deviance": estimate.deviance,
         "null_deviance": goodness.null_deviance,
         "log_likelihood": goodness.llf,
+        "null_log_likelihood": goodness.llnull,
+        "checksums": estimate.checksums,
         "pearson": goodness.pearson,
         "pearson_variance": goodness.pearson_variance,
         "corrected_edf": analysis.covariance.corrected_edf,

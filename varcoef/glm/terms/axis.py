@@ -1,6 +1,6 @@
 """Maps from a modifier's own units to the unit interval, on which knots are spaced."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import pandas as pd
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.rows.sketch import Sketch
 from varcoef.glm.checks import check_within_range
-from varcoef.glm.data.columns import Values, clean, days, single_column
+from varcoef.glm.data.columns import Values, clean, days, in_zone, single_column
 
 TAIL_SHARE = 0.25  # of an automatic rank axis that stays linear, so that sparse tails may bend
 # These lie just off round numbers, on which evenly spaced data would sit at the mercy of rounding.
@@ -27,6 +27,7 @@ class Axis:
     upper: float  # of a cycle, one period above lower
     ranks: Matrix | None = None  # values of the modifier, and their places
     timezone: str | None = None  # "" for dates without one; None for numbers
+    local_clock: bool = False  # a cycle follows it through the changes to summer time
 
     @property
     def length(self) -> float:
@@ -119,15 +120,21 @@ class Axis:
 
     def in_days(self, dates: pd.DatetimeIndex) -> Vector:
         """Convert dates, reading those without a time zone in the fitted one."""
-        if (dates.tz is None) == bool(self.timezone):
-            dates = dates.tz_localize(self.timezone or None)
-        return days(dates)
+        dates = in_zone(dates, self.timezone or "")
+        return days(dates.tz_localize(None) if self.local_clock else dates)
+
+    def as_cycle(self, period: float) -> "Axis":
+        """Return one period from the start of this axis."""
+        cycle, lower = replace(self, kind="cyclic", local_clock=bool(self.timezone)), self.lower
+        if cycle.local_clock:
+            (lower,) = cycle.in_days(self.labels(np.array([lower])))
+        return replace(cycle, lower=lower, upper=lower + period)
 
     def labels(self, u: Vector) -> pd.Index:
         if self.timezone is None:
             return pd.Index(u, name=self.name)
         dates = pd.DatetimeIndex(np.round(u * 86_400e3).astype("datetime64[ms]"), name=self.name)
-        return dates.tz_localize("UTC").tz_convert(self.timezone) if self.timezone else dates
+        return in_zone(dates if self.local_clock else dates.tz_localize("UTC"), self.timezone)
 
 
 def heavily_skewed(sketch: Sketch) -> bool:

@@ -11,18 +11,19 @@ from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents
 from varcoef.glm.data.factors import Factors
 from varcoef.glm.data.table import Table
+from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.curve_term import CurveTerm
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.margin import Margin
 from varcoef.glm.formula.quoting import plain_name
-from varcoef.glm.formula.syntax import Term
 from varcoef.glm.limits import check_coefficients
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns, block_columns
 from varcoef.glm.terms.coding import beside_curves, contrast_columns, full_columns
-from varcoef.glm.terms.column import Column
+from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.encoder import Encoder
 from varcoef.glm.terms.modifiers import Modifiers, locate_modifiers
+from varcoef.glm.terms.origins import with_origins
 
 
 def build_encoder(
@@ -36,8 +37,11 @@ def build_encoder(
     curves = [(term, coded(term.multiplier)) for term in formula.curves]
     shrunk = {term.name: coded(*term.terms) for term in formula.shrunk}
     fixed = contrast_columns(formula.fixed, contents, factors.codings, predictors.stop)
-    fixed += [column for columns in shrunk.values() for column in columns]
-    fixed, merged = beside_curves(fixed, curves, contents)
+    _check_contrasts(formula, factors)
+    penalized = [column for columns in shrunk.values() for column in columns]
+    fixed, merged = beside_curves(fixed + penalized, curves, contents)
+    if origins := {code: found.origin for code, found in contents.items() if found.origin}:
+        fixed = _resolvable(fixed, penalized, curves, origins, contents)
     smooth_blocks, modifiers = _smooth_blocks(curves, factors, contents)
     number = {located.margins: b for b, located in enumerate(modifiers)}
 
@@ -64,6 +68,35 @@ def build_encoder(
     return encoder, modifiers, merged
 
 
+def _check_contrasts(formula: Formula, factors: Factors) -> None:
+    ordinary = {code for term in formula.fixed for code in term}
+    for code, coding in factors.codings.items():
+        if coding.get("contrast") is not None and code not in ordinary:
+            raise FormulaError(
+                f"The contrast in {code} would change nothing: in vc(), re() and shrink() each "
+                "level has its own coefficient. Leave it out."
+            )
+
+
+def _resolvable(
+    fixed: list[Column],
+    penalized: list[Column],
+    curves: list[tuple[CurveTerm, list[Column]]],
+    origins: dict[str, float],
+    contents: Mapping[str, Contents],
+) -> list[Column]:
+    """Keep numbers that are far from zero from passing for other columns."""
+    free = [column for column in fixed if column not in penalized and not column.shared]
+    multipliers = [column for _, columns in curves for column in columns]
+    sizes = {code: len(c.levels) for code, c in contents.items() if c.levels is not None}
+    levels_alone = [c for c in multipliers if all(part.code in sizes for part in c.parts)]
+    moved = dict(zip(free, with_origins(free, levels_alone, origins, sizes), strict=True))
+    # An ordinary column can be centred whatever the curves, so it holds such a curve's constant.
+    far = (c for c in multipliers if len(c.parts) == 1 and c.parts[0].code in origins)
+    holders = [] if INTERCEPT in multipliers else list(dict.fromkeys(far))
+    return [moved.get(column, column) for column in fixed] + holders
+
+
 def _smooth_blocks(
     curves: list[tuple[CurveTerm, list[Column]]], factors: Factors, contents: Mapping[str, Contents]
 ) -> tuple[list[BlockColumns], list[Modifiers]]:
@@ -73,8 +106,10 @@ def _smooth_blocks(
     found = []
     for margins, columns in by_margins.items():
         spans = [_span(margin.modifier, contents[margin.modifier]) for margin in margins]
+        pairs = zip(margins, spans, strict=True)
+        clocks = [span.as_cycle(m.period) if m.period else span for m, span in pairs]
         points = factors.source.map(
-            partial(_points, margins, spans, factors.roles.averaging_weights)
+            partial(_points, margins, clocks, factors.roles.averaging_weights)
         )
         located = locate_modifiers(margins, spans, points)
         smooth = located.smooth()

@@ -10,9 +10,9 @@ import patsy
 
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents
+from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.curve_term import CurveTerm
 from varcoef.glm.formula.quoting import plain_name
-from varcoef.glm.formula.syntax import Term
 from varcoef.glm.limits import check_coefficients
 from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.part import Part
@@ -84,12 +84,13 @@ def contrast_columns(
     stand_ins = {}
     for code in codes - set(numeric):
         levels = contents[code].levels.tolist()  # type: ignore[union-attr]
-        stand_ins[code] = patsy.builtins.C(
-            levels[:1], codings.get(code, {}).get("contrast"), levels
-        )
+        contrast = _by_label(codings.get(code, {}).get("contrast"), code, contents[code])
+        stand_ins[code] = patsy.builtins.C(levels[:1], contrast, levels)
     for term in terms:
         count = prod(len(numeric.get(code) or stand_ins[code].levels) for code in term)
         check_coefficients(count, ":".join(term))
+    least = {code: len(numeric.get(code) or stand_ins[code].levels[1:]) for code in codes}
+    check_coefficients(sum(prod(least[code] for code in term) for term in terms), "The model")
     stand_ins |= {code: np.zeros(1) for code in numeric}
     described = [patsy.Term([patsy.LookupFactor(code) for code in term]) for term in terms]
     try:
@@ -105,6 +106,22 @@ def contrast_columns(
         ]
         columns += _products(choices) if choices else [INTERCEPT]
     return columns
+
+
+def _by_label(contrast: Any, code: str, contents: Contents) -> Any:
+    """A level that is given by position counts those that are declared but unused, as in patsy."""
+    field = {patsy.Treatment: "reference", patsy.Sum: "omit"}.get(type(contrast), "")
+    position, used, declared = getattr(contrast, field, None), contents.levels, contents.declared
+    assert used is not None
+    if not isinstance(position, int) or declared is None or len(declared) == len(used):
+        return contrast
+    known = declared.tolist()
+    if position not in known and not -len(known) <= position < len(known):
+        return contrast
+    level = position if position in known else known[position]
+    if level not in used:
+        raise FormulaError(f"In {code}, the level {level!r} has no rows. Choose another.")
+    return type(contrast)(level)
 
 
 def _contrasts(code: str, coding: Any) -> list[tuple[str, Part]]:

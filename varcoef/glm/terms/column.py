@@ -18,7 +18,9 @@ class Column:
     @property
     def key(self) -> frozenset[Part]:
         """Equal for columns that are the same however they were written."""
-        return frozenset(part._replace(code=plain_name(part.code)) for part in self.parts)
+        return frozenset(
+            part._replace(code=plain_name(part.code), origin=0.0) for part in self.parts
+        )
 
     @property
     def term(self) -> str:
@@ -28,12 +30,14 @@ class Column:
         """Write the column; a column with a value per class fills (n_predictors, n)."""
         if not self.parts:
             out[:] = 1
-        for i, (code, position, contrast) in enumerate(self.parts):
+        for i, (code, position, contrast, origin) in enumerate(self.parts):
             factor = values[code]
             if code in categorical:
                 factor = np.array(contrast)[factor] if contrast else factor == position
             elif factor.ndim == 2:
                 factor = factor.T if position < 0 else factor[:, position]
+            elif origin:
+                factor = factor - origin
             if i:
                 out *= factor
             else:

@@ -15,10 +15,11 @@ from varcoef._engine.design.design import Design
 from varcoef._engine.rows.block_rows import BlockRows
 from varcoef._engine.rows.rows import Rows
 from varcoef.glm.data.columns import Values, as_labels, as_numbers, single_column
-from varcoef.glm.data.expression import Expression
+from varcoef.glm.data.expression import Expression, evaluated
+from varcoef.glm.data.factors import inputs, required
 from varcoef.glm.data.labels import level_codes
 from varcoef.glm.data.roles import Roles
-from varcoef.glm.data.table import Table
+from varcoef.glm.data.table import Table, read_table
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import INTERCEPT, Column
@@ -63,17 +64,19 @@ class Encoder:
 
     def inputs(self, codes: Iterable[str]) -> list[str]:
         """Return the columns of the data that some factors read."""
-        return list(dict.fromkeys(n for c in codes for n in self.expressions[c].columns.values()))
+        return inputs(self.expressions[code] for code in codes)
 
-    def evaluate(self, table: Table, codes: Iterable[str], extrapolate: str) -> dict[str, Values]:
-        """Evaluate factors on new rows."""
-        for code in codes:
-            if not self.expressions[code].rowwise:
-                raise ValueError(
-                    f"{code} depends on other rows, so it would mean something else on new data. "
-                    "Compute it as a column before fitting."
-                )
-        return {c: self.expressions[c].evaluate(table, self.library, extrapolate) for c in codes}
+    def evaluate(
+        self, data: Any, codes: Iterable[str], extra: Mapping[str, Any], extrapolate: str
+    ) -> Table:
+        """Return some factors by code, for the new rows that are complete."""
+        expressions = {code: self.expressions[code] for code in codes}
+        for expression in expressions.values():
+            if not expression.rowwise:
+                raise expression.needs_all_rows()
+        table = read_table(data, self.inputs(expressions), extra)
+        table = table.complete_in(required(expressions.values()), "drop")
+        return evaluated(expressions, table, self.library, extrapolate) if len(table) else table
 
     def _arrays(
         self, values: Mapping[str, Values], new_allowed: Collection[Any]

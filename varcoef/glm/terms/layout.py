@@ -19,6 +19,7 @@ from varcoef.glm.terms.centering import intercept_columns
 from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.curve import Curve
 from varcoef.glm.terms.encoder import Encoder
+from varcoef.glm.terms.origins import expansion
 from varcoef.glm.terms.random_factor import RandomFactor, random_factors
 
 
@@ -83,6 +84,9 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
     curves: dict[Any, list[Curve]] = {key: [] for key in encoder.curves}
     constants, plain_names, repeated = {}, {}, {}
     for b, channel, column, predictor in _channels(encoder):
+        if encoder.blocks[b].smooth is None:  # an ordinary column holds a curve's constant too
+            first[column.key, predictor] = design.channel(b, channel).start
+    for b, channel, column, predictor in _channels(encoder):
         where, smooth = design.channel(b, channel), encoder.blocks[b].smooth
         suffix = "" if predictor is None else suffixes[predictor]
         constant = first.setdefault((column.key, predictor), where.start)
@@ -121,6 +125,7 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
     for position, constant in repeated.items():
         transform[constant] += transform[position]
         transform[position] = 0
+    _undo_origins(transform, encoder, first)
     keys = {term: {column.key for column in columns} for term, columns in encoder.shrunk.items()}
     blocks = zip(design.blocks, centers, strict=True)
     return Layout(
@@ -145,6 +150,22 @@ def _channels(encoder: Encoder) -> Iterator[tuple[int, int, Column, int | None]]
         if block.grouping is None:
             for channel, (column, m) in enumerate([*own, *((c, None) for c in block.shared)]):
                 yield b, channel, column, m
+
+
+def _undo_origins(transform: Matrix, encoder: Encoder, first: dict[Any, int]) -> None:
+    """Give what a moved origin took from each product back to its lower-order terms."""
+    ordinary = next(b for b in encoder.blocks if b.smooth is None and b.grouping is None).own
+    moved = [column for column in ordinary if any(part.origin for part in column.parts)]
+    if not moved:
+        return
+    shrunk = {column.key for columns in encoder.shrunk.values() for column in columns}
+    plain = [column for column in ordinary if column.key not in shrunk]
+    plain += {c.key: c for _, c in encoder.curves if not c.parts or encoder.is_factor(c)}.values()
+    sizes = {code: len(levels) for code, levels in encoder.levels.items()}
+    added, _ = expansion(moved, plain, sizes)
+    for predictor in range(len(encoder.predictors)):
+        source, target = ([first[c.key, predictor] for c in each] for each in (moved, plain))
+        transform[target] += added @ transform[source]
 
 
 def _uncentering(encoder: Encoder, centers: Sequence[Vector], ones: Matrix) -> Matrix:

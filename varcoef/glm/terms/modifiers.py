@@ -75,7 +75,7 @@ def _choose_axis(margin: Margin, span: Axis, points: Source) -> tuple[Axis, Sket
     if lower == upper:
         return span, Sketch(np.zeros((1, 1)), np.ones(1))
     if margin.period is not None:
-        axis = replace(span, kind="cyclic", upper=lower + margin.period)
+        axis = span.as_cycle(margin.period)
     elif margin.axis == "log":
         if lower <= 0 or span.timezone is not None:
             raise ValueError(

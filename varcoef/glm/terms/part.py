@@ -9,3 +9,4 @@ class Part(NamedTuple):
     code: str
     position: int  # of the numeric column or the level; -1 for all of a matrix, or a contrast
     contrast: tuple[float, ...] = ()
+    origin: float = 0.0  # which the engine takes from a number first

@@ -1,0 +1,145 @@
+"""The part of the results that is about the coefficients, and follows statsmodels."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.checks import check_choice
+from varcoef.glm.family_argument import as_statsmodels
+from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.report.tables import coefficient_table
+
+if TYPE_CHECKING:
+    from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+
+
+class CoefficientResults:
+    _analysis: Analysis
+    _estimate: Estimate
+
+    @property
+    def params(self) -> pd.Series:
+        """Ordinary coefficients, each curve's mean by its multiplier's name, then its basis's."""
+        positions = self._estimate.positions
+        return pd.Series(self._estimate.values[list(positions.values())], list(positions))
+
+    def cov_params(self) -> pd.DataFrame:
+        """Return the covariance of ``params``, which allows for smoothing and its choice."""
+        positions = self._estimate.positions
+        matrix = self._estimate.reported(self._analysis.covariance.matrix, list(positions.values()))
+        return pd.DataFrame(matrix, list(positions), list(positions))
+
+    @property
+    def bse(self) -> pd.Series:
+        """Standard errors of ``params``; NaN for one held at zero, or that few clusters bear."""
+        return self._coefficients()["se"].rename(None)
+
+    def _coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
+        return coefficient_table(self._analysis, self._estimate.positions, alpha)
+
+    @property
+    def tvalues(self) -> pd.Series:
+        """``params`` over ``bse``."""
+        return self.params / self.bse
+
+    @property
+    def pvalues(self) -> pd.Series:
+        """Two-sided p-values of ``params``; NaN after ``fit_regularized``."""
+        return self._coefficients()["pvalue"].rename(None)
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return intervals of level ``1 - alpha`` for ``params``, in the columns 0 and 1."""
+        table = self._coefficients(alpha)
+        return pd.DataFrame({0: table["ci_lower"], 1: table["ci_upper"]})
+
+    def t_test(self, r_matrix: Any) -> ContrastResults:
+        """Test linear constraints on ``params`` one by one.
+
+        Parameters
+        ----------
+        r_matrix : str, array_like, or a tuple (R, q)
+            Such as ``"x = z, w = 1"``; or the matrix in R params = q, with q zero by default.
+        """
+        from varcoef.glm.report import wald
+
+        return wald.t_test(self._analysis, r_matrix)
+
+    def wald_test(
+        self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True
+    ) -> ContrastResults:
+        """Test linear constraints together, given as to :meth:`t_test`.
+
+        The reference is F if ``use_t``, and else chi-square, unless ``use_f`` says otherwise.
+        The statistic is always a scalar.
+        """
+        from varcoef.glm.report import wald
+
+        return wald.wald_test(self._analysis, r_matrix, use_f)
+
+    def f_test(self, r_matrix: Any) -> ContrastResults:
+        """Return :meth:`wald_test` with the F distribution."""
+        return self.wald_test(r_matrix, use_f=True)
+
+    def wald_test_terms(self, skip_single: bool = False, *, scalar: bool = True) -> WaldTestResults:
+        """Test the columns of each ordinary term together; ``curve_table`` has the curves."""
+        from varcoef.glm.report import wald
+
+        return wald.wald_test_terms(self._analysis, skip_single)
+
+    @property
+    def use_t(self) -> bool:
+        """Whether tests and intervals use Student's t, and not the normal."""
+        return bool(self._analysis.covariance.df < np.inf)
+
+    @property
+    def family(self) -> Any:
+        """The family, with its link, as statsmodels' object; the name, if it has none."""
+        return as_statsmodels(self._estimate.family)
+
+    # Goodness of fit
+
+    @property
+    def llf(self) -> float:
+        """The log-likelihood, over any process in time; NaN for quasi families and surveys."""
+        return self._analysis.goodness.llf
+
+    @property
+    def null_deviance(self) -> float:
+        """The deviance with an intercept alone, and any offset."""
+        return self._analysis.goodness.null_deviance
+
+    @property
+    def pearson_chi2(self) -> float:
+        """The sum of squared Pearson residuals."""
+        return self._analysis.goodness.pearson
+
+    @property
+    def aic(self) -> float:
+        """Akaike's criterion. :func:`varcoef.compare` also corrects it for chosen smoothing."""
+        return 2 * (self._n_parameters - self.llf)
+
+    @property
+    def bic(self) -> float:
+        """Schwarz's criterion, from the log-likelihood."""
+        return float(np.log(self._estimate.nobs) * self._n_parameters - 2 * self.llf)
+
+    @property
+    def _n_parameters(self) -> float:
+        of_process = 0 if self._estimate.process is None else 2  # its length and its variance
+        return self._estimate.total_edf + self._estimate.family.estimates_parameter + of_process
+
+    @property
+    def llnull(self) -> float:
+        """The log-likelihood with an intercept alone, and any offset, at the fit's scale."""
+        return self._analysis.goodness.llnull
+
+    def pseudo_rsquared(self, kind: str = "cs") -> float:
+        """Return Cox and Snell's pseudo R², or with ``kind="mcf"`` McFadden's."""
+        check_choice("kind", kind, ("cs", "mcf"))
+        if kind == "mcf":
+            return 1 - self.llf / self.llnull
+        return float(1 - np.exp(2 * (self.llnull - self.llf) / self._estimate.n_rows))

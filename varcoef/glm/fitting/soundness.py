@@ -1,0 +1,45 @@
+"""Refuse rows and roles from which a model cannot be estimated."""
+
+from varcoef._engine.families.family import Family
+from varcoef.glm.data.roles import Roles
+from varcoef.glm.fitting.training import Training
+from varcoef.glm.formula.formula import Formula
+from varcoef.glm.formula.quoting import grouping_name
+
+
+def check_roles(roles: Roles, family: Family, formula: Formula) -> None:
+    if roles.surveyed:
+        conflicts = {
+            "freq_weights=. List each row that was sampled": roles.freq_weights,
+            "two ways of clustering. Give the primary units as groups=": roles.second_groups,
+            "time=. The primary units in groups= allow for any correlation": roles.time,
+            "re(), whose levels would need weights too. Give it as groups=": formula.random,
+        }
+        for text in (text for text, given in conflicts.items() if given):
+            raise ValueError(f"A sampling design cannot be combined with {text}.")
+    if roles.time is not None and (roles.second_groups or family.predictors.stop > 1):
+        other = "two ways of clustering" if roles.second_groups else f"the {family.name} family"
+        raise ValueError(f"time= cannot be combined with {other}. Give the times as groups=.")
+    if roles.exposure is not None and not family.link.takes_exposure:
+        raise ValueError("exposure= needs a log link. Choose such a family, or give offset=.")
+    if roles.offset is not None and family.predictors.stop > 1:
+        raise ValueError(f"A {family.name} model takes no offset. Make it a term of the formula.")
+
+
+def check_estimable(training: Training) -> None:
+    found, family = training.totals, training.family
+    if found.constant_response is not None and "offset" not in found.present:
+        raise ValueError(
+            f"The response {training.response.name} has one value in all {found.n_rows} rows that "
+            "are used, so there is nothing to explain. It must vary."
+        )
+    # Counts have a variance of their own, beside which that of single rows' effects can be seen.
+    own_variance = family.known_scale and not family.estimates_parameter
+    if (own_variance and not family.variance_is_certain(found)) or not found.unweighted:
+        return
+    for code in training.formula.random:
+        if len(training.encoder.levels[code]) >= found.nobs:
+            raise ValueError(
+                f"re({grouping_name(code)}) has one row for each level, so its effects cannot be "
+                "told from the noise. Drop the term, or group by a factor whose levels repeat."
+            )

@@ -1,0 +1,90 @@
+"""Wald tests of linear constraints on the coefficients, as statsmodels reports them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef.glm.analysis.analysis import Analysis
+
+
+def _constraints(analysis: Analysis, given: Any) -> tuple[Matrix, Vector]:
+    estimate = analysis.estimate
+    try:
+        constraint = patsy.DesignInfo(list(estimate.positions)).linear_constraint(given)
+    except (patsy.PatsyError, ValueError) as error:
+        raise ValueError(
+            f"Cannot read the constraints: {getattr(error, 'message', error)}. Use the names in "
+            "params, as in 'x = z', or a matrix with a column for each of them."
+        ) from None
+    matrix = np.zeros((len(constraint.coefs), len(estimate.values)))
+    matrix[:, list(estimate.positions.values())] = constraint.coefs
+    return matrix, constraint.constants.ravel()
+
+
+def _estimated(analysis: Analysis, matrix: Matrix) -> tuple[Vector, Matrix, float]:
+    """Return the contrasts, their covariance, and the fewest degrees of freedom among them."""
+    estimate, covariance = analysis.estimate, analysis.covariance
+    if estimate.structure is not None:
+        raise ValueError("Selection makes tests invalid. Test a model from fit().")
+    rows, df = matrix @ estimate.layout.transform, covariance.coef_df[matrix.any(axis=0)]
+    spread = rows @ covariance.matrix @ rows.T
+    return (
+        matrix @ estimate.values,
+        spread * (np.nan if np.isnan(df).any() else 1),
+        df.min(initial=np.inf),
+    )
+
+
+def t_test(analysis: Analysis, given: Any) -> ContrastResults:
+    matrix, values = _constraints(analysis, given)
+    effect, covariance, df = _estimated(analysis, matrix)
+    sd = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.nan))
+    statistic = (effect - values) / sd
+    if df < np.inf:
+        return ContrastResults(effect=effect, t=statistic, sd=sd, df_denom=df)
+    return ContrastResults(effect=effect, statistic=statistic, sd=sd, distribution="norm")
+
+
+def wald_test(analysis: Analysis, given: Any, use_f: bool | None) -> ContrastResults:
+    return _joint(analysis, *_constraints(analysis, given), use_f)
+
+
+def _joint(analysis: Analysis, matrix: Matrix, values: Any, use_f: bool | None) -> ContrastResults:
+    effect, covariance, df = _estimated(analysis, matrix)
+    statistic, rank = np.nan, len(effect)
+    if np.isfinite(covariance).all() and covariance.diagonal().any():
+        sd = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))
+        variances, directions = np.linalg.eigh(covariance / np.outer(sd, sd))
+        kept = variances > 1e-12  # constraints may repeat, or concern what is held at zero
+        statistic = (((effect - values) / sd @ directions[:, kept]) ** 2 / variances[kept]).sum()
+        rank = int(kept.sum())
+    if not (df < np.inf if use_f is None else use_f):
+        return ContrastResults(
+            statistic=statistic, df_denom=rank, distribution="chi2", distargs=(rank,)
+        )
+    estimate = analysis.estimate
+    residual = (
+        estimate.n_clusters - 1 if estimate.n_clusters else estimate.nobs - estimate.total_edf
+    )
+    return ContrastResults(F=statistic / rank, df_num=rank, df_denom=min(df, residual))
+
+
+def wald_test_terms(analysis: Analysis, skip_single: bool) -> WaldTestResults:
+    estimate = analysis.estimate
+    terms: dict[str, list[int]] = {}
+    for at in estimate.ordinary.values():
+        terms.setdefault(estimate.layout.terms[at], []).append(at)
+    use_f, rows = bool(analysis.covariance.df < np.inf), {}
+    for term, positions in terms.items():
+        if len(positions) > 1 or not skip_single:
+            matrix = 1.0 * np.equal.outer(positions, range(len(estimate.values)))
+            found = _joint(analysis, matrix, 0.0, use_f)
+            dfs = [found.df_num, found.df_denom] if use_f else [found.df_denom]
+            rows[term] = [float(found.statistic), float(found.pvalue), *dfs]
+    columns = ["statistic", "pvalue", "df_constraint", *["df_denom"] * use_f]
+    table = pd.DataFrame(list(rows.values()), list(rows), columns)
+    return WaldTestResults(None, "F" if use_f else "chi2", None, table=table)
