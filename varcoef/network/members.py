@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 
+from varcoef._logistic import logistic_regression
 from varcoef.network.node_data import Labels
 from varcoef.network.relational import symmetric_normalised
 from varcoef.network.rounds import Round, once
@@ -71,14 +72,14 @@ def kernel_ridge(this: Round) -> np.ndarray:
     return np.vstack([predict(rows(this.targets[block])) for block in blocks])
 
 
-def _logistic(this: Round, X: np.ndarray, C: float) -> np.ndarray:
-    model = LogisticRegression(C=C, tol=1e-3, max_iter=1000)
+def _logistic(this: Round, X: np.ndarray, alpha: float) -> np.ndarray:
+    model = logistic_regression(alpha, tol=1e-3, max_iter=1000)
     train = training_nodes(this.labels, this.task.seed)
     return fit_predict(model, X, this.labels, train, X[this.targets])
 
 
 def diffused_logistic(this: Round) -> np.ndarray:
-    return _logistic(this, this.views.diffused, 10.0)
+    return _logistic(this, this.views.diffused, 0.1)
 
 
 @once
@@ -145,4 +146,4 @@ def compatibility(this: Round) -> np.ndarray:
     far = views.averager @ near - views.return_probability[:, None] * beliefs
     counts = [np.log1p(relation @ _truth(this)) for relation in views.relations]
     columns = np.hstack([*counts, near, far, views.degrees[:, :1]])
-    return _logistic(this, StandardScaler(copy=False).fit_transform(columns), 0.03)
+    return _logistic(this, StandardScaler(copy=False).fit_transform(columns), 1 / 0.03)
