@@ -57,6 +57,7 @@ def test_estimates_and_forecasts_equal_generalized_least_squares(panel):
     assert_allclose(results.predict(new, time=None), gls.params.sum())
 
 
+@pytest.mark.filterwarnings("ignore:Passing several requirements")  # statsmodels, on NumPy 2.6
 def test_the_process_and_likelihood_equal_a_kalman_filters():
     frame = dependent.series(np.random.default_rng(0), dependent.nugget, n=3000).frame
     results = fit("y ~ z", frame, time=np.arange(3000))

@@ -93,10 +93,10 @@ stackers = pytest.mark.parametrize(
 @stackers
 def test_grid_search_reaches_a_members_parameter(stack):
     pipeline = make_pipeline(StandardScaler(), stack)
-    key = f"{pipeline.steps[-1][0]}__lr__C"
-    search = GridSearchCV(pipeline, {key: [1e-9, 1.0]}, scoring="neg_log_loss", cv=2).fit(X, y)
+    key = f"{pipeline.steps[-1][0]}__lr__tol"  # so loose a tolerance leaves the member at zero
+    search = GridSearchCV(pipeline, {key: [1e3, 1e-4]}, scoring="neg_log_loss", cv=2).fit(X, y)
     assert np.ptp(search.cv_results_["mean_test_score"]) > 0.001
-    assert search.best_params_[key] == search.best_estimator_[-1].estimators[0][1].C
+    assert search.best_params_[key] == search.best_estimator_[-1].estimators[0][1].tol
     assert search.predict_proba(X).shape == (150, 2)
     assert set(search.predict(X)) == {"n", "y"}
 
