@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
 GREY = "0.35"
 DENSITY_HEIGHT = 0.07  # as a share of the panel
+MOST_LINES = 150  # more would be a smear
 
 
 def plain(text: object) -> str:
@@ -61,6 +62,27 @@ def draw_levels(ax: Axes, tables: dict[str, pd.DataFrame]) -> None:
         ax.fill_between(table.index, *ends, color=color, alpha=0.15, linewidth=0)
         ax.plot(table.index, table["coef"], style, color=color, linewidth=1.6, label=plain(name))
     ax.legend(frameon=False, fontsize="small", ncols=1 + len(tables) // 7)
+
+
+def draw_level_curves(ax: Axes, levels: pd.DataFrame, table: pd.DataFrame, level: float) -> None:
+    """Draw a thin line for each column, or for evenly spaced ranks, behind a table of ``curve``."""
+    order = levels.mean().to_numpy().argsort()
+    shown = order[np.linspace(0, len(order) - 1, min(len(order), MOST_LINES)).round().astype(int)]
+    style: dict[str, Any] = {
+        "color": GREY,
+        "linewidth": 0.6,
+        "alpha": min(4 / len(shown) ** 0.5, 0.7),
+    }
+    first, *_ = ax.plot(levels.index, levels.to_numpy()[:, shown], **style)
+    some = f"{len(shown)} of " if len(shown) < len(order) else ""
+    first.set_label(f"{some}{len(order):,} levels")
+    ends, text = (table["ci_lower"], table["ci_upper"]), f"{100 * level:g}% pointwise"
+    ax.fill_between(
+        table.index, *ends, color=COLORS[0], alpha=0.3, linewidth=0, label=text, zorder=3
+    )
+    ax.plot(
+        table.index, table["coef"], color=COLORS[0], linewidth=2.2, label="population", zorder=4
+    )
 
 
 def draw_zero(ax: Axes, *, vertical: bool = False) -> None:

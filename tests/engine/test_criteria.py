@@ -36,4 +36,4 @@ def test_derivatives_and_scans(method, known_scale):
 def test_aliases_name_their_partners():
     a, b, c = np.random.default_rng(0).normal(size=(3, 50))
     X = np.column_stack([a, 1e-8 * b, 1e8 * (a - b), 0 * a, c, 3 * c])
-    assert find_aliases(X.T @ X, np.arange(6)) == {2: [0, 1], 3: [], 5: [4]}
+    assert find_aliases(X.T @ X, np.arange(6), (X**2).sum(axis=0)) == {2: [0, 1], 3: [], 5: [4]}

@@ -92,7 +92,7 @@ def test_surface():
 
 
 def test_random_effects():
-    formula = f"mixed ~ {BOTH} + re(h) + re(h, z2) + re(g)"
+    formula = f"mixed ~ {BOTH} + re(h) + re(h, z2, correlated=False) + re(g)"
     results, reference = fit(formula, DATA, penalty="curvature"), MGCV["mixed"]
     variances = reference["scale"] / np.array(reference["sp"][2:])
     assert_allclose(results.variance_components, variances, rtol=0.01)

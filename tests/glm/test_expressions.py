@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
@@ -35,13 +36,14 @@ def test_an_expression_may_say_what_a_missing_value_means(data):
         ("I(a - b)", lambda d: 1 * d["a"] - d["b"]),
         ("I(small * small)", lambda d: d["small"].astype(int) ** 2),
         ("I(unsigned - 20)", lambda d: d["h"] - 20),
+        ("I(widest - 20)", lambda d: d["h"] - 20),
         ("np.square(small)", lambda d: d["small"].astype(int) ** 2),
         ("I(w**-1)", lambda d: 1 / d["w"]),
     ],
 )
 def test_arithmetic_neither_wraps_nor_turns_logical(data, code, expected):
     data = data.assign(a=data["x"] > 0, b=data["z"] > 0, small=data["h"].astype("int8"))
-    data["unsigned"] = data["h"].astype("uint8")
+    data["unsigned"], data["widest"] = data["h"].astype("uint8"), data["h"].astype("uint64")
     plain = fit("y ~ made", data.assign(made=expected(data)))
     assert_allclose(fit(f"y ~ {code}", data).params, plain.params)
 
@@ -138,3 +140,46 @@ def test_new_rows_are_read_as_the_training_rows_were(data, convert):
     results = fit(formula, data)
     new = convert(data[:20].astype({"rank": str}))
     assert_allclose(results.predict(new), results.fittedvalues[:20])
+
+
+@pytest.mark.parametrize(
+    "code", ["I(~b.fillna(False))", "I(~b)", "I(b.fillna(True) + 1)", "b.fillna(0)"]
+)
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
+def test_booleans_mean_the_same_beside_gaps(data, code, convert):
+    data["b"] = (data["x"] > 0).astype(object).where(data.index % 10 < 9, None)
+    results = fit(f"y ~ {code}", convert(data))
+    assert len(results.params) == 2
+    assert_allclose(results.predict(convert(data[:8])), results.fittedvalues[:8])
+
+
+def test_replace_can_fill_what_is_missing(data):
+    data["x"] = data["x"].where(data["v"] > 0.2)
+    assert_allclose(*(fit(f"y ~ x.{f}", data).params for f in ("replace(np.nan, 0)", "fillna(0)")))
+
+
+def test_arrows_categories_keep_their_order(data):
+    data["rank"] = pd.Categorical(data["g"], [*"cab"], ordered=True)
+    table, formula = pa.Table.from_pandas(data), "y ~ C(rank, Poly) + x:I(rank >= 'a')"
+    for frame in table, table.to_pandas(types_mapper=pd.ArrowDtype):
+        assert_allclose(fit(formula, frame).params, fit(formula, data).params)
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas, lambda d: dd.from_pandas(d, 2)]
+)
+def test_single_precision_is_compared_as_such(data, convert):
+    data["dose"] = np.float32([0.1, 0.3, 0.5])[data["w"] - 1]
+    results, expected = fit("y ~ I(dose > 0.3)", convert(data)), fit("y ~ I(w > 2)", data)
+    assert_allclose(results.predict({"dose": [0.3, 0.5]}), expected.predict({"w": [2, 3]}))
+
+
+def test_new_dates_take_the_training_unit(data):
+    data["t"] = (pd.Timestamp("2020") + pd.to_timedelta(data["h"], "D")).dt.as_unit("us")
+    results = fit("y ~ I(t.astype('int64') / 1e15)", data)
+    for unit in "s", "ns":
+        assert_allclose(results.predict({"t": data["t"].dt.as_unit(unit)}), results.fittedvalues)
+
+
+def test_a_condition_that_no_row_meets_is_named(data):
+    assert "I(g == 'A') is False in every row" in str(fit("y ~ x + I(g == 'A')", data).summary())

@@ -91,3 +91,15 @@ def test_the_summary_as_csv_keeps_its_columns(data):
     rows = list(csv.reader(io.StringIO(fit("y ~ vc(z, u)", data).summary().as_csv())))
     (at,) = (i for i, row in enumerate(rows) if row and row[0].strip() == "vc(z, u)")
     assert len(rows[at]) == len(rows[at - 1])
+
+
+def test_terms_can_be_combined(both):
+    options = {"combine_terms": ["g", "x"], "extra_constraints": [("first", np.eye(7)[:2])]}
+    ours, theirs = (results.wald_test_terms(**options, scalar=True).table for results in both)
+    assert ours.index.equals(theirs.index)
+    assert_allclose(ours, theirs.astype(float), rtol=1e-5)
+
+
+def test_summary_col_takes_curves_and_fixed_effects(data):
+    fits = [fit(formula, data) for formula in ("y ~ x + vc(z, u)", "y ~ x + fe(h)")]
+    assert f"{fits[1].params['x']:.4f}" in summary_col(fits, regressor_order=["x"]).as_text()

@@ -67,6 +67,13 @@ STORED = {
 }
 
 
+def says_all(text, stored):
+    """Whether every word is still there, in order. A summary may gain columns."""
+    # The error of a mean that is held at zero was shown as zero, and now as a dash.
+    stored, words = stored.replace("0.0000        0.0000", "0.0000 -"), iter(text.split())
+    return all(word in words for word in stored.split())
+
+
 def test_every_format_has_its_files():
     assert list(STORED) == [f"format_{v}" for v in range(1, schema.VERSION + 1)]
 
@@ -79,10 +86,7 @@ def test_a_stored_file_reports_what_it_did_when_it_was_written(folder, name, tmp
         found = saved_models.outputs(name, loaded)
         for key, expected in STORED[folder][name].items():
             if isinstance(expected, str):
-                # The error of a mean that is held at zero was shown as zero, and now as a dash.
-                assert found[key] == expected.replace(
-                    "0.0000        0.0000", "0.0000             -"
-                )
+                assert says_all(found[key], expected), key
                 continue
             assert found[key]["labels"] == expected["labels"]
             # A band's critical value is simulated in single precision.

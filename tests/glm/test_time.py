@@ -183,3 +183,15 @@ def test_the_error_of_a_slope_holds_its_spread_over_a_few_series():
     frame = {"y": slopes[s] * z + autoregression(rng, 800, 0.6), "z": z, "s": s, "t": t}
     error = fit("y ~ z", frame, groups="s", time="t").bse["z"]
     assert error == pytest.approx(slopes.std(ddof=1) / np.sqrt(8), rel=0.25)
+
+
+def test_the_likelihood_is_the_whitened_fits_where_its_estimate_is_not_kept():
+    series = sm.datasets.macrodata.load_pandas().data.assign(t=np.arange(203))
+    smaller, larger = (fit(f"tbilrate ~ {right}", series, time="t") for right in ("1", "infl"))
+    assert "rows as they are" in " ".join(str(larger.summary()).split())
+    assert larger.llf > smaller.llf
+
+
+@pytest.mark.usefixtures("real_data")
+def test_growth_does_not_pass_for_a_table_sorted_by_its_response():
+    assert "groups=" in str(fit("weight ~ Time * C(Diet)", load_table("chickweight")).check())

@@ -43,7 +43,16 @@ FEATURES = {
         "vc(z, u, k=6, shape='decreasing')",
         "z",
     ],
-    "others": ["x", "C(g, Sum) + bs(x, df=4)", "shrink(x + v)", "re(h)", "re(h, 1 + x) + re(w)"],
+    "others": [
+        "x",
+        "C(g, Sum) + bs(x, df=4)",
+        "shrink(x + v)",
+        "re(h)",
+        "re(h, 1 + x) + re(w)",
+        "re(year/g)",
+        "re(year, vc(1, u, k=4))",
+        "x + fe(year) + fe(w)",
+    ],
     "weights": [
         {},
         {"freq_weights": "w"},
@@ -92,6 +101,9 @@ REFUSALS = [
     "The rows of a Dask frame are not held",
     "A sampling design cannot be combined",
     "time= cannot be combined",
+    r"fe\(\) cannot be combined",
+    "No random effect bears on",
+    "a curve for each level",
     "cannot be combined with time=",
 ]
 # What is NaN by design, and when.
@@ -135,6 +147,7 @@ def calls(results, data, path):
         found[name] = getattr(results, name)
     found |= {
         "predict": lambda: results.predict(new, extrapolate="linear"),
+        "population": lambda: results.predict(new, random_effects=False),
         "get_prediction": lambda: results.get_prediction(new).summary_frame(),
         "coefficients": lambda: results.coefficients(new),
         "compare": lambda: varcoef.compare(results).drop(columns="family"),
@@ -145,6 +158,7 @@ def calls(results, data, path):
         "wald_test_terms": lambda: results.wald_test_terms().table,
     }
     if names:
+        group = next(iter(results.random_effects), None)
         ends = results.curve(names[-1]).index[[3, 60]]
         found |= {
             "curve": lambda: results.curve(names[0]),
@@ -154,6 +168,8 @@ def calls(results, data, path):
             "contrast": lambda: results.contrast(names[-1], *ends),
             "average_effect": lambda: results.average_effect(names[0]),
             "significant_ranges": lambda: results.significant_ranges(names[0])["sign"],
+            "level_curves": lambda: results.level_curves(names[0], group=group),
+            "plot_level_curves": lambda: results.plot_level_curves(names[0], group=group),
             "plot_curve": lambda: results.plot_curve(names[0]),
         }
     return found
@@ -178,7 +194,8 @@ def numbers(value):
 
 
 def may_be_nan(choice, results):
-    allowed = {"criterion"}  # where no single strength was chosen
+    # Where no single strength was chosen, and where a variance is zero.
+    allowed = {"criterion", "random_correlations"}
     if str(choice["family"][1]).startswith("quasi") or "sampling_weights" in choice["weights"]:
         allowed.update(UNDEFINED["likelihood"])
     if choice["fitting"][0] == "fit_regularized":

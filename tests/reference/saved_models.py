@@ -140,6 +140,11 @@ MODELS = {
     "zoned_dates": lambda: _fit("gaussian ~ vc(z1, local, k=6) + vc(1, local, period=1, k=4)"),
     "shrunk": lambda: _fit("gaussian ~ shrink(z1 + z2 + g, to=0.2) + vc(z1, u, k=5)"),
     "random_slopes": lambda: _fit(f"mixed ~ {CURVE} + re(h) + re(h, z2)"),
+    "independent": lambda: _fit(f"mixed ~ {CURVE} + re(h, 1 + z2, correlated=False)"),
+    "level_curves": lambda: _fit("mixed ~ vc(1, u, k=5) + re(site, z2 + vc(1, u, k=5))"),
+    "absorbed": lambda: _fit(f"mixed ~ {CURVE} + z2 + fe(g) + fe(dose)", groups="h"),
+    "laplace": lambda: _fit(f"poisson ~ {CURVE} + re(h) + re(site, 1 + z2)", "poisson"),
+    "levels_in_time": lambda: _fit("mixed ~ v + re(site, 1 + v)", time="u"),
     "two_factors": lambda: _fit(f"mixed ~ {CURVE} + re(C(site), 1 + z2) + re(h)"),
     "overlap": lambda: _fit("gaussian ~ z2 + twice + I(u * z1) + vc(z1, u, k=5, axis='linear')"),
     "arrays": _from_arrays,
@@ -200,6 +205,8 @@ def outputs(name, results):
     found |= {"curve_table": results.curve_table(), "summary": str(results.summary())}
     found |= {"check": repr(results.check()), "covariance": results.cov_params().iloc[:4, -4:]}
     found |= {f"effects of {g}": table[:3] for g, table in results.random_effects.items()}
+    for member in "random_effects_se", "random_correlations", "fixed_effects":
+        found |= {f"{member} of {g}": own[:3] for g, own in getattr(results, member).items()}
     for curve in results.curve_names:
         found[curve] = results.curve(curve).iloc[[0, 40, -1]]
     new, given = new_rows(), {"offset": np.arange(6) / 9} if name == "offset_array" else {}

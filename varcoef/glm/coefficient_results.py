@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -84,16 +85,35 @@ class CoefficientResults:
         """Return :meth:`wald_test` with the F distribution."""
         return self.wald_test(r_matrix, use_f=True)
 
-    def wald_test_terms(self, skip_single: bool = False, *, scalar: bool = True) -> WaldTestResults:
-        """Test the columns of each ordinary term together; ``curve_table`` has the curves."""
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Iterable[tuple[str, Any]] | None = None,
+        combine_terms: Iterable[str] | None = None,
+        *,
+        scalar: bool = True,
+    ) -> WaldTestResults:
+        """Test the columns of each ordinary term together; ``curve_table`` has the curves.
+
+        Parameters
+        ----------
+        skip_single : bool, default False
+            Leave out the terms that have one column.
+        extra_constraints : list of (name, constraints), optional
+            Further tests, each given as to :meth:`t_test`.
+        combine_terms : list of str, optional
+            For each, a test of all the terms whose name holds it.
+        """
         from varcoef.glm.report import wald
 
-        return wald.wald_test_terms(self._analysis, skip_single)
+        return wald.wald_test_terms(
+            self._analysis, skip_single, extra_constraints or (), combine_terms or ()
+        )
 
     @property
     def use_t(self) -> bool:
         """Whether tests and intervals use Student's t, and not the normal."""
-        return bool(self._analysis.covariance.df < np.inf)
+        return self._analysis.covariance.uses_t
 
     @property
     def family(self) -> Any:
@@ -104,7 +124,10 @@ class CoefficientResults:
 
     @property
     def llf(self) -> float:
-        """The log-likelihood, over any process in time; NaN for quasi families and surveys."""
+        """The log-likelihood, with random effects and any process in time integrated out.
+
+        It is NaN for quasi families and surveys.
+        """
         return self._analysis.goodness.llf
 
     @property
@@ -129,8 +152,10 @@ class CoefficientResults:
 
     @property
     def _n_parameters(self) -> float:
-        of_process = 0 if self._estimate.process is None else 2  # its length and its variance
-        return self._estimate.total_edf + self._estimate.family.estimates_parameter + of_process
+        estimate = self._estimate
+        of_process = 0 if estimate.process is None else 2  # its length and its variance
+        others = estimate.n_level_parameters + estimate.family.estimates_parameter + of_process
+        return estimate.edf.sum() + others
 
     @property
     def llnull(self) -> float:

@@ -4,6 +4,8 @@ import sys
 import warnings
 from collections import ChainMap
 from collections.abc import Mapping
+from copy import copy
+from types import SimpleNamespace
 from typing import Any, Self
 
 import numpy as np
@@ -205,6 +207,7 @@ sampling_strata, subset, missing, progress
         seed: int = 0,
         maxiter: int = 100,
         tol: float | None = None,
+        nodes: int | None = None,
         progress: Progress = "auto",
     ) -> GLMVaryingCoefResults:
         """Fit by penalized likelihood.
@@ -238,6 +241,9 @@ sampling_strata, subset, missing, progress
         tol : float, optional
             Stop when a step changes the linear predictor by less than this weighted mean square.
             By default 3e-7, or 1e-18 if there is no smoothing to choose.
+        nodes : int, optional
+            Of the quadrature over one random intercept; by default as many as it needs. 1 is
+            Laplace's method, which all other random effects get.
         progress : bool or "auto", default "auto"
             Show a progress bar; "auto" does once the fit has run for three seconds.
         """
@@ -247,6 +253,7 @@ sampling_strata, subset, missing, progress
             penalty=penalty,
             shared=shared,
             lam=lam,
+            nodes=nodes,
             cv=cv,
             cov_type=cov_type,
             cov_kwds=cov_kwds,
@@ -310,4 +317,7 @@ sampling_strata, subset, missing, progress
     def _results(self, fit: Fit, *selection: Any) -> GLMVaryingCoefResults:
         for category, text in troubles(fit):
             warnings.warn(text, category, stacklevel=3)
-        return GLMVaryingCoefResults(Analysis(make_estimate(fit, *selection), fit), self)
+        estimate, model = make_estimate(fit, *selection), copy(self)
+        # statsmodels' tables look here for the names of params, which depend on the fit.
+        vars(model)["data"] = SimpleNamespace(param_names=list(estimate.positions))
+        return GLMVaryingCoefResults(Analysis(estimate, fit), model)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.coefficient_results import CoefficientResults
 from varcoef.glm.data.arrays import new_data
 from varcoef.glm.data.roles import Roles, is_auto
+from varcoef.glm.level_results import LevelResults
 from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training_batch
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.prediction.total_coefficients import total_coefficients
@@ -30,7 +32,7 @@ if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
 
 
-class GLMVaryingCoefResults(CoefficientResults):
+class GLMVaryingCoefResults(CoefficientResults, LevelResults):
     """A fitted :class:`GLMVaryingCoef`, in the manner of statsmodels' results.
 
     A curve is named in full, as ``"vc(z, u)"``, or by its multiplier if that is unambiguous.
@@ -97,17 +99,6 @@ class GLMVaryingCoefResults(CoefficientResults):
         return float(
             pd.Series([t.value for t in self._analysis.traces.values()], dtype=float).max()
         )
-
-    @property
-    def variance_components(self) -> pd.Series:
-        """The variance of each random effect."""
-        return pd.Series(self._estimate.variances, dtype=float)
-
-    @property
-    def random_effects(self) -> dict[str, pd.DataFrame]:
-        """By grouping factor, the predicted effects of its levels."""
-        estimate = self._estimate
-        return {factor.name: factor.table(estimate.coef) for factor in estimate.layout.random}
 
     @property
     def family_parameter(self) -> float | None:
@@ -227,6 +218,7 @@ class GLMVaryingCoefResults(CoefficientResults):
         groups: Any = None,
         modifier: Any = None,
         exog_fixed: Any = None,
+        random_effects: bool = True,
         estimable_only: bool = True,
     ) -> Any:
         """Predict new rows, or by default the training rows.
@@ -245,6 +237,8 @@ class GLMVaryingCoefResults(CoefficientResults):
             The same. None leaves out a process in time, which is otherwise added.
         modifier, exog_fixed : array_like, optional
             For a model that was given arrays; ``data`` is then ``exog``.
+        random_effects : bool, default True
+            If False, the effects of ``re()`` are zero, and their columns are not needed.
         estimable_only : bool, default True
             Give NaN for a row that the training rows say nothing about, such as an empty cell of
             an interaction. If False, its prediction depends on the order of levels and terms.
@@ -256,9 +250,17 @@ class GLMVaryingCoefResults(CoefficientResults):
         """
         given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
         if data is None:
-            return self._training_rows(given, modifier, exog_fixed).predict(which)
-        data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
-        return predict_new(self._estimate, which, extrapolate, given, estimable_only, data)
+            batch = self._training_rows(given, modifier, exog_fixed)
+            return replace(batch, random_effects=random_effects).predict(which)
+        return predict_new(
+            self._estimate,
+            new_data(self._estimate.arrays, data, modifier, exog_fixed),
+            which=which,
+            extrapolate=extrapolate,
+            given=given,
+            random_effects=random_effects,
+            strict=estimable_only,
+        )
 
     @threads()
     def get_prediction(
@@ -272,6 +274,7 @@ class GLMVaryingCoefResults(CoefficientResults):
         groups: Any = None,
         modifier: Any = None,
         exog_fixed: Any = None,
+        random_effects: bool = True,
         var_weights: Any = None,
     ) -> PredictionResults:
         """Predict as :meth:`predict` does, with intervals in ``.summary_frame(alpha=0.05)``.
@@ -282,10 +285,11 @@ class GLMVaryingCoefResults(CoefficientResults):
         given = given._replace(var_weights=var_weights)
         if data is None:
             batch = self._training_rows(given, modifier, exog_fixed)
+            batch = replace(batch, random_effects=random_effects)
         else:
             data = new_data(self._estimate.arrays, data, modifier, exog_fixed)
-            batch = new_batch(self._estimate, data, extrapolate, given)
-        return PredictionResults(batch, self._analysis.covariance)
+            batch = new_batch(self._estimate, data, extrapolate, given, random_effects)
+        return PredictionResults(batch, self._analysis)
 
     def _training_rows(self, given: Roles, *arrays: Any) -> Batch:
         if self._analysis.fit is None:

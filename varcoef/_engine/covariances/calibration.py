@@ -25,7 +25,9 @@ def calibrated_run(
     if not curves or variance.is_the_models(task) or task.penalties.method == "cv":
         solution = run(task)
         return solution, solution
-    pilot = run(replace(_with_dispersion(task, start), family=with_free_scale(family)))
+    rough = replace(_with_dispersion(task, start), family=with_free_scale(family), integrates=False)
+    pilot = run(rough)
+    pilot = replace(pilot, task=replace(pilot.task, integrates=task.integrates))
     family = replace(pilot.task.family, quasi=family.quasi)
     return pilot, calibrated(pilot, variance, curves, family)
 

@@ -2,23 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from operator import attrgetter
+from functools import partial, reduce
+from operator import attrgetter, iadd
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
-from varcoef._engine.covariances.score_variance import adjusted_rows
 from varcoef._engine.design.design import Design
-from varcoef._engine.design.kernels import MANY_KEYS, sums_by_key, tile_rows
-from varcoef._engine.families.family import Family
+from varcoef._engine.design.kernels import MANY_KEYS, sums_by_key
+from varcoef._engine.design.level_kernels import adjusted_parts
+from varcoef._engine.families.likelihood import Likelihood
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
-from varcoef._engine.rows.rows import Rows, joined
-from varcoef._engine.rows.source import Source
-from varcoef._engine.solve.level_effects import absorbed_sums
+from varcoef._engine.rows.rows import Rows, joined, or_one
 
 # With fewer clusters in effect, a variance that comes from their differences is no guide.
 LEAST_CLUSTERS = 3.5
@@ -32,50 +32,71 @@ class Clusters:
     def scores(self, solution: Solution, homes: Vector) -> Matrix:
         """Sum the score by cluster, with that of the prior of each level in its home cluster."""
         task, levels = solution.task, solution.levels
+        if not task.design.level_factors:
+            return self._plain_sums(solution)
+        arguments = task.design, task.likelihood, solution.predictor, levels.regression
+        sums = task.source.reduce(partial(self._adjusted_sums, *arguments))
+        if task.design.has_random_effects:
+            effects = levels.system.standardized(solution.coef[task.design.n_coef :])
+            sums += self.members(homes) @ (effects[:, None] * levels.prior_rows)
+        return sums * levels.factor
+
+    def members(self, cluster: Vector) -> Any:
+        """Return the sparse matrix that sums by cluster; -1 is in none."""
+        parts = 1.0 * (cluster >= 0), np.maximum(cluster, 0), np.arange(len(cluster) + 1)
+        return sparse.csc_array(parts, shape=(self.count, len(cluster)))
+
+    def _plain_sums(self, solution: Solution) -> Matrix:
+        task = solution.task
         source = task.source.map(partial(self._scored, task.family, solution.predictor))
         if isinstance(source, InMemory) and self.count > MANY_KEYS:  # each part would pay for all
             rows, scores = zip(*source.partitions, strict=True)
             source = InMemory([(joined(list(rows)), np.concatenate(scores, axis=-1))])
-        sums = source.reduce(partial(self._sums, task.design, levels.regression))
-        effects = task.design.level_effects(solution.coef) * np.sqrt(levels.precision)
-        pulls = np.einsum("gi,gip->gp", effects, levels.prior_rows)
-        np.add.at(sums, homes[homes >= 0], pulls[homes >= 0])
-        return sums * levels.factor
+        return source.reduce(partial(self._sums, task.design))
 
     def _scored(
-        self, family: Family, predictor: Callable[[Rows], Array], chunk: Chunk
+        self, family: Likelihood, predictor: Callable[[Rows], Array], chunk: Chunk
     ) -> tuple[Rows, Array]:
         rows = chunk.rows
-        needed = Rows(rows.blocks, level=rows.level, level_z=rows.level_z, cluster=self.key(rows))
-        return needed, family.score(rows, predictor(rows))
+        return Rows(rows.blocks, cluster=self.key(rows)), family.score(rows, predictor(rows))
 
-    def _sums(self, design: Design, regression: Array, scored: tuple[Rows, Array]) -> Matrix:
+    def _sums(self, design: Design, scored: tuple[Rows, Array]) -> Matrix:
         rows, score = scored
-        sums = sums_by_key(design, rows, score, rows.cluster, self.count)
-        sums -= absorbed_sums(regression, rows, score, rows.cluster, self.count)
-        return sums
+        return sums_by_key(design, rows, score, rows.cluster, self.count)
 
-    def homes(self, source: Source, n_levels: int, block: int | None = None) -> Vector:
-        """Return the one cluster that holds each level of a grouping factor, or else -1."""
-        if not n_levels:
-            return np.zeros(0, int)
-        count, total, squares = source.reduce(partial(self._by_level, n_levels, block))
-        home = np.rint(total / np.maximum(count, 1))
-        return np.where((total == count * home) & (squares == total * home), home, -1).astype(int)
+    def _adjusted_sums(
+        self,
+        design: Design,
+        family: Likelihood,
+        predictor: Callable[[Rows], Array],
+        regression: Matrix,
+        chunk: Chunk,
+    ) -> Matrix:
+        score, cluster = family.score(chunk.rows, predictor(chunk.rows)), self.key(chunk.rows)
+        parts = adjusted_parts(design, regression, chunk, score)
+        return reduce(iadd, (self.members(cluster[part]) @ dense for part, dense in parts))
 
-    def _by_level(self, n_levels: int, block: int | None, chunk: Chunk) -> Matrix:
-        level = chunk.rows.level if block is None else chunk.rows.blocks[block].cell
-        cluster = self.key(chunk.rows).astype(float)
+    def homes(self, task: Task) -> Vector:
+        """Return for each level effect the one cluster that holds its level, or else -1."""
+        found = [np.zeros(0, int)]
+        for k, factor in enumerate(task.design.factors):
+            count, total, squares = task.source.reduce(partial(self._by_level, k, factor.n_levels))
+            home = np.rint(total / np.maximum(count, 1))
+            within = (total == count * home) & (squares == total * home)
+            found.append(np.where(within, home, -1).astype(int).repeat(factor.n_effects))
+        return np.concatenate(found)
+
+    def _by_level(self, k: int, n_levels: int, chunk: Chunk) -> Matrix:
+        level, cluster = chunk.rows.level[k], self.key(chunk.rows).astype(float)
         return np.array([np.bincount(level, cluster**power, n_levels) for power in range(3)])
 
     def df(self, solution: Solution, homes: Vector, lost: int, directions: Matrix) -> Vector:
         """Return the effective number of clusters behind each direction, less those ``lost``."""
         task, levels = solution.task, solution.levels
-        arguments = task.design, task.family, solution.predictor, levels.regression, directions
+        arguments = task.design, task.likelihood, solution.predictor, levels.regression, directions
         shares = task.source.reduce(partial(self._information, *arguments))
-        of_levels = ((levels.prior_rows @ directions) ** 2).sum(axis=1)
-        np.add.at(shares, homes[homes >= 0], of_levels[homes >= 0])
-        shares = np.vstack([shares, of_levels[homes < 0]])
+        of_levels = (levels.prior_rows @ directions) ** 2
+        shares = np.vstack([shares + self.members(homes) @ of_levels, of_levels[homes < 0]])
         shares /= np.maximum(shares.sum(axis=0), TINY)
         effective = 1 / np.maximum((shares**2).sum(axis=0), TINY)
         return np.where(effective < LEAST_CLUSTERS, np.nan, effective - lost)
@@ -83,7 +104,7 @@ class Clusters:
     def _information(
         self,
         design: Design,
-        family: Family,
+        family: Likelihood,
         predictor: Callable[[Rows], Array],
         regression: Array,
         directions: Matrix,
@@ -91,12 +112,10 @@ class Clusters:
     ) -> Matrix:
         """Return each cluster's information along each direction."""
         total = np.zeros((self.count, directions.shape[1]))
-        for rows in chunk.rows.tiles(tile_rows(design.n_coef)):
-            each = sum(
-                sign * (adjusted_rows(design, regression, rows, root).T @ directions) ** 2
-                for sign, root in family.information_roots(rows, predictor(rows))
-            )
-            members = np.ones(rows.n), (self.key(rows), np.arange(rows.n))
-            present = np.unique(members[1][0])
-            total[present] += sparse.csr_array(members, shape=(self.count, rows.n))[present] @ each
+        cluster = self.key(chunk.rows)
+        for sign, root in family.information_roots(chunk.rows, predictor(chunk.rows)):
+            # A sampling weight multiplies the score, and so counts twice in its variance.
+            weight = root * np.sqrt(or_one(chunk.rows.sampling))
+            for part, dense in adjusted_parts(design, regression, chunk, weight):
+                total += self.members(cluster[part]) @ (sign * (dense @ directions) ** 2)
         return total

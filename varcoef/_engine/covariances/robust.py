@@ -9,10 +9,11 @@ from varcoef._engine.covariances.heteroskedastic import Heteroskedastic
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
     prior_part,
-    small_sample_factor,
+    rows_df,
 )
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
+from varcoef._engine.inference.level_variances import satterthwaite
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import or_one
@@ -41,13 +42,16 @@ class Robust(Heteroskedastic):
         if not task.family.variance_is_certain(task.totals):
             return super().uncertainty(solution)
         gram = solution.gram_of(task.source.viewed(_weighted_twice))
-        return self.sandwich(solution, solution.levels.reduced(gram) + prior_part(solution))
+        meat = solution.levels.reduced(gram) + prior_part(solution)
+        return self.sandwich(solution, meat, unequal_df=satterthwaite(solution))
 
     def for_smoothing(self, solution: Solution) -> Uncertainty:
         task = solution.task
         if task.totals.nobs <= FEW_ROWS or task.family.variance_is_certain(task.totals):
             return self.uncertainty(solution)
-        meat = self.rows_part(solution, with_leverage=False)[0] * small_sample_factor(solution)
+        meat = (
+            self.rows_part(solution, with_leverage=False)[0] * task.totals.nobs / rows_df(solution)
+        )
         return self.sandwich(solution, meat + prior_part(solution))
 
 

@@ -7,16 +7,16 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy import linalg
 
-from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.design import Design
-from varcoef._engine.design.kernels import design_rows
-from varcoef._engine.families.family import Family, Working
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
+from varcoef._engine.inference.level_variances import satterthwaite
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.working_model import residual_df
-from varcoef._engine.solve.level_effects import less_level_effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,8 @@ class ScoreVariance:
     def uncertainty(self, solution: Solution) -> Uncertainty:
         df = np.inf if solution.task.family.known_scale else rows_df(solution)
         pinned = solution.task.penalties.pinned
-        return Uncertainty(solution.minimum, solution.scale, pinned, self.cov_type, df)
+        found = Uncertainty(solution.minimum, solution.scale, pinned, self.cov_type, df)
+        return replace(found, unequal_df=satterthwaite(solution))
 
     def for_smoothing(self, solution: Solution) -> Uncertainty:
         """Return an estimate that is good enough for the dispersion of whole curves."""
@@ -60,19 +61,20 @@ def rows_df(solution: Solution) -> float:
     return max(solution.task.totals.nobs - solution.total_edf, 1.0)
 
 
-def small_sample_factor(solution: Solution) -> float:
-    nobs = solution.task.totals.nobs
-    return nobs / residual_df(nobs, solution.minimum.edf.sum())
+def small_sample_factor(solution: Solution, n_uncounted: int = 0) -> float:
+    """Count the coefficients and the fixed effects, but for some."""
+    count = solution.minimum.edf.sum() + solution.task.penalties.n_absorbed - n_uncounted
+    return solution.task.totals.nobs / residual_df(solution.task.totals.nobs, count)
 
 
 def observed_information(solution: Solution) -> Matrix:
     """Return minus the Hessian, which differs from its expectation for non-canonical links."""
     task, family = solution.task, solution.task.family
-    if family.link.name == family.canonical_link:
+    if family.link.name == family.canonical_link or task.posterior is not None:
         return solution.minimum.quadratic.information
     # The kernel needs real root weights, so rows that curve the wrong way are a second pass.
     up, down = (task.gram(solution.coef, partial(_curvature, family, s)) for s in (1, -1))
-    gram = replace(up, products=up.products - down.products, by_level=up.by_level - down.by_level)
+    gram = up + down.combined(-np.ones((1, 1)))
     model = replace(solution.model, gram=gram, at=solution.coef)
     return model.reduced(solution.strengths.level_rho).quadratic.information[0]
 
@@ -83,17 +85,9 @@ def _curvature(family: Family, sign: int, rows: Rows, eta: Vector) -> Working:
     return np.sqrt(np.maximum(sign * fall / (2 * step), 0)), 0 * eta, 0 * eta
 
 
-def adjusted_rows(design: Design, regression: Array, rows: Rows, weight: Array) -> Matrix:
-    """Return weighted rows of the design, less what their levels' effects absorb."""
-    dense = design_rows(design, rows, weight)
-    if rows.level is None:
-        return dense
-    return less_level_effects(dense, regression, rows.level, rows.level_z * weight)
-
-
-def prior_part(solution: Solution, levels: Any = slice(None)) -> Matrix:
-    """Return what the effects of some levels add to the score's variance."""
-    rows = solution.levels.prior_rows[levels].reshape(-1, solution.task.design.n_coef)
+def prior_part(solution: Solution, effects: Any = slice(None)) -> Matrix:
+    """Return what some of the level effects add to the score's variance."""
+    rows = solution.levels.prior_rows[effects]
     return solution.scale * rows.T @ rows
 
 

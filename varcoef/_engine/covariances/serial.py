@@ -9,7 +9,6 @@ import numpy as np
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
-    adjusted_rows,
     made_definite,
     observed_information,
     prior_part,
@@ -17,6 +16,7 @@ from varcoef._engine.covariances.score_variance import (
     small_sample_factor,
 )
 from varcoef._engine.design.kernels import tile_rows
+from varcoef._engine.design.level_kernels import adjusted_rows
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import in_original_order
@@ -81,7 +81,7 @@ def _listed_scores(solution: Solution, most: int) -> Iterator[tuple[Matrix, Vect
         count = np.broadcast_to(or_one(rows.frequency), rows.n)
         if (count % 1).any():
             raise ValueError("cov_type='HAC' needs freq_weights that are whole numbers of rows.")
-        score = task.family.score(rows, predictor(rows)) / count
+        score = task.likelihood.score(rows, predictor(rows)) / count
         repeats = np.minimum(count, most).astype(np.intp)
         listed, size = np.arange(rows.n).repeat(repeats), max(tile_rows(task.design.n_coef), most)
         for index in np.split(listed, range(size, len(listed), size)):

@@ -8,16 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.covariances.clusters import Clusters
-from varcoef._engine.covariances.heteroskedastic import Heteroskedastic
+from varcoef._engine.covariances.heteroskedastic import LEAST_DF, Heteroskedastic
 from varcoef._engine.covariances.jackknife import left_out_scores, worth_leaving_out
 from varcoef._engine.covariances.robust import Robust
 from varcoef._engine.covariances.score_variance import ScoreVariance, made_definite, rows_df
+from varcoef._engine.design.design import Design
+from varcoef._engine.design.local import dense_parts
+from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import or_one
+from varcoef._engine.rows.rows import Rows, or_one
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +65,7 @@ class Survey(ScoreVariance):
         units, no_levels = Clusters(len(self.strata)), np.zeros(0, int)
         if smoothed and worth_leaving_out(solution.task, units):
             # A curve bends to heavy units. Equal ones keep the variance that svyglm gives a mean.
-            scores = left_out_scores(solution, units) * (1 - 1 / units.count)
+            scores = left_out_scores(solution, units, no_levels) * (1 - 1 / units.count)
         else:
             scores = units.scores(solution, no_levels)
         by_stratum = np.zeros((len(self.sizes), scores.shape[1]))
@@ -88,7 +91,29 @@ class Survey(ScoreVariance):
         meat, _ = made_definite(meat - self._between(by_stratum), solution, "The design")
         n_present = max(by_stratum.any(axis=1).sum(), 1)  # a subset can leave strata out
         df = max(rows.df - n_present + 1, 1)
-        return self.sandwich(solution, meat, df=df, unequal_df=rows.unequal_df)
+        return self.sandwich(solution, meat, df=df, unequal_df=partial(_weighted_rows_df, solution))
+
+
+def _weighted_rows_df(solution: Solution, directions: Matrix) -> Vector:
+    """Satterthwaite's, where a row's share in the variance has the square of its weight."""
+    task = solution.task
+    arguments = task.design, task.family, solution.predictor, directions
+    total, squares = task.source.reduce(partial(_shares, *arguments))
+    return np.maximum(total**2 / np.maximum(squares, TINY) - 1, LEAST_DF)
+
+
+def _shares(
+    design: Design,
+    family: Family,
+    predictor: Callable[[Rows], Array],
+    directions: Matrix,
+    chunk: Chunk,
+) -> Matrix:
+    rows, shares = chunk.rows, np.zeros((chunk.rows.n, directions.shape[1]))
+    for sign, root in family.information_roots(rows, predictor(rows)):
+        for part, dense in dense_parts(design, chunk, root * np.sqrt(or_one(rows.sampling))):
+            shares[part] += sign * (dense @ directions) ** 2
+    return np.array([shares.sum(axis=0), (shares**2).sum(axis=0)])
 
 
 def _scaled_df(share: float, df: Callable[[Matrix], Vector], directions: Matrix) -> Vector:

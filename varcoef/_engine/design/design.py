@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.block import Block
+from varcoef._engine.design.level_factor import LevelFactor, intercepts
+from varcoef._engine.design.level_sums import by_factor
+from varcoef._engine.rows.rows import Rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +24,8 @@ class Design:
 
     blocks: tuple[Block, ...]
     predictors: range = range(1)  # the rows of eta that the blocks' own columns enter
-    n_levels: int = 0  # of the grouping factor whose effects are eliminated blockwise
-    n_effects: int = 0  # per level
+    factors: tuple[LevelFactor, ...] = ()  # from the one with the most levels
+    absorbs: bool = False  # whether their effects are fixed, and not random
     timeline: Any = None  # in place of levels, the moments over which errors are correlated
 
     @property
@@ -50,16 +52,36 @@ class Design:
         first = self.n_channels[0] * self.blocks[0].basis.n_local
         return first + self.n_coef - self.slices[0].stop
 
+    @cached_property
+    def level_factors(self) -> tuple[LevelFactor, ...]:
+        """By which a pass sums the rows: the factors, or else the moments."""
+        return self.factors if self.timeline is None else (intercepts(len(self.timeline)),)
+
     @property
-    def level_shape(self) -> tuple[int, int]:
-        """By how many levels or moments a pass sums the rows, and with how many multipliers."""
-        return (self.n_levels, self.n_effects) if self.timeline is None else (len(self.timeline), 1)
+    def n_level_effects(self) -> int:
+        return sum(factor.size for factor in self.factors)
+
+    @property
+    def has_random_effects(self) -> bool:
+        return bool(self.factors) and not self.absorbs
+
+    @property
+    def one_intercept(self) -> bool:
+        """Whether the random effects are one number per level, which every row takes whole."""
+        plain = [factor.n_effects == 1 and factor.has_intercept for factor in self.factors]
+        return plain == [True] and self.n_predictors == 1 and not self.absorbs
+
+    def level_z(self, rows: Rows) -> list[Matrix]:
+        """Return the columns that each factor's effects multiply."""
+        ends = accumulate(factor.n_columns for factor in self.level_factors)
+        pairs = zip(self.level_factors, ends, strict=True)
+        return [rows.level_z[end - factor.n_columns : end] for factor, end in pairs]
 
     @property
     def n_sums(self) -> int:
         """How many numbers one pass over the rows accumulates, for each fold."""
         per_cell = self.blocks[0].basis.n_cells * self.n_local**2
-        per_level = prod(self.level_shape) * self.n_coef
+        per_level = sum(f.size * (self.n_coef + f.n_effects) for f in self.level_factors)
         return 2 * per_cell + 3 * self.n_coef**2 + 4 * per_level
 
     def channel(self, block: int, channel: int) -> slice:
@@ -67,8 +89,10 @@ class Design:
         start = self.slices[block].start + channel * size
         return slice(start, start + size)
 
-    def level_effects(self, coef: Vector) -> Matrix:
-        return coef[self.n_coef :].reshape(self.n_levels, self.n_effects)
+    def level_effects(self, coef: Vector) -> list[Matrix]:
+        """Return each factor's, (n_levels, n_effects), from the end of the coefficients."""
+        effects = coef[len(coef) - self.n_level_effects :]
+        return by_factor([factor.shape for factor in self.factors], effects)
 
     def polynomials(self, block: int, coef: Vector) -> Matrix:
         """Return a block's coefficients per cell, (n_cells, n_channels * n_monomials)."""

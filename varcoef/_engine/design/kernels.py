@@ -54,17 +54,22 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
             out[first:] += np.einsum("mjn,jn->mn", own, part.z - block.center[:, None])
             if part.shared is not None:
                 out += np.einsum("jn,jcn->cn", curves[m * block.n_columns :], part.shared)
-    return eta if design.n_predictors > 1 else add_outside(eta[0], design, coef, rows)
+    return add_outside(eta if design.n_predictors > 1 else eta[0], design, coef, rows)
 
 
-def add_outside(eta: Vector, design: Design, coef: Vector, rows: Rows) -> Vector:
+def add_outside(eta: Array, design: Design, coef: Vector, rows: Rows) -> Array:
     """Add, in place, what no block holds: the offset, and the level effects."""
     if rows.offset is not None:
         eta += rows.offset
-    if design.n_levels:
-        effects = design.level_effects(coef).T
-        known = rows.level >= 0  # a level that the fit never saw has no effect
-        eta += np.einsum("jn,jn->n", effects[:, rows.level], rows.level_z) * known
+    return add_level_effects(eta, design, coef, rows) if design.factors else eta
+
+
+def add_level_effects(eta: Array, design: Design, coef: Vector, rows: Rows) -> Array:
+    own = np.atleast_2d(eta)[design.predictors.start :]
+    parts = zip(design.level_effects(coef), rows.level, design.level_z(rows), strict=True)
+    for effects, level, z in parts:
+        of_rows = effects.take(level, axis=0).reshape(rows.n, len(own), len(z))
+        own += np.einsum("nmj,jn->mn", of_rows, z) * (level >= 0)  # a new level has no effect
     return eta
 
 

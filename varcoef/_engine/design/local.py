@@ -4,14 +4,19 @@ Within a cell every spline is a cubic in t, so for the first block the columns z
 whole design, however many knots there are. The other blocks join as they are.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.design import Design
-from varcoef._engine.design.kernels import basis_values
+from varcoef._engine.design.kernels import TILE_ROWS, basis_values, design_rows
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
+
+PART_VALUES = 8_000_000  # of dense rows: a sum by level pays for all the levels with each part
+MOST_EXPANDED = 200  # coefficients of the first block, for which one product with zeros is quicker
 
 
 def fill_local(out: Matrix, design: Design, rows: Rows) -> None:
@@ -92,3 +97,25 @@ def to_cells(design: Design, matrix: Matrix) -> Array:
         return np.concatenate([local, rest], axis=1)
 
     return of_rows(of_rows(matrix[None]).mT)
+
+
+def dense_parts(design: Design, chunk: Chunk, weight: Array) -> Iterator[tuple[slice, Matrix]]:
+    """Yield long runs of a chunk's rows, with their weighted rows of the design, (n, n_coef)."""
+    size = max(PART_VALUES // design.n_coef, TILE_ROWS[0])
+    pieces, end = design.blocks[0].basis.pieces, design.slices[0].stop
+    by_cell = np.kron(np.eye(design.n_channels[0]), pieces) if end <= MOST_EXPANDED else None
+    for start in range(0, chunk.rows.n, size):
+        part = slice(start, start + size)
+        rows = chunk.rows.part(part)
+        if weight.ndim > 1 or by_cell is None:
+            yield part, np.ascontiguousarray(design_rows(design, rows, weight[..., part]).T)
+            continue
+        local, dense = np.empty((design.n_local, rows.n)), np.empty((rows.n, design.n_coef))
+        fill_local(local, design, rows)
+        local *= weight[part]
+        inside, edge = (chunk.bounds - start).clip(0, rows.n), by_cell.shape[1]
+        for key in np.flatnonzero(np.diff(inside)):
+            run = slice(*inside[key : key + 2])
+            np.matmul(local[:edge, run].T, by_cell[key % chunk.n_cells], out=dense[run, :end])
+        dense[:, end:] = local[edge:].T
+        yield part, dense

@@ -7,9 +7,10 @@ import numpy as np
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.design.kernels import add_outside, sums_by_key
+from varcoef._engine.design.kernels import add_outside
+from varcoef._engine.design.level_kernels import level_sums, no_levels
 from varcoef._engine.design.local import fill_local, from_cells
-from varcoef._engine.families.family import Working
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.rows.chunk import Chunk, Segment
 from varcoef._engine.rows.rows import Rows
 
@@ -33,7 +34,7 @@ def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk
         for _, cell, run in segments:
             np.matmul(local_coef[cell], local[:-1, run], out=eta[run])
         root, local[-1], half_deviance = linearise(rows, add_outside(eta, design, coef, rows))
-        if design.level_shape[0]:
+        if design.level_factors:
             kept.append([np.ones(rows.n) if root is None else root, local[-1].copy()])
         if compact is not None and len(segments) * LONG_RUN <= rows.n:
             _add_long_runs(sums, local, root, segments, compact)
@@ -41,7 +42,10 @@ def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk
             _add_runs(sums, local, root, segments)
         by_run = np.add.reduceat(half_deviance, [run.start for _, _, run in segments])
         np.add.at(deviance, [fold for fold, _, _ in segments], 2 * by_run)
-    by_level = _level_sums(design, chunk, *np.hstack(kept)) if kept else no_levels(design, chunk)
+    by_level = no_levels(design, chunk)
+    if kept:
+        root, residual = np.hstack(kept)
+        by_level = level_sums(design, chunk, lambda _: root * root, (root * residual)[None])
     return Gram(from_cells(design, sums), deviance, by_level)
 
 
@@ -62,23 +66,3 @@ def _add_long_runs(
         np.multiply(local[:-1, run], 1 if root is None else root[run], out=part[:-1])
         part[-1] = local[-1, run]
         sums[fold, cell] += np.dot(part, part.T)
-
-
-def no_levels(design: Design, chunk: Chunk) -> Array:
-    return np.zeros((chunk.n_folds, 0, 0, design.n_coef + 1))
-
-
-def _level_sums(design: Design, chunk: Chunk, root: Vector, residual: Vector) -> Array:
-    """Return Z'W[Z X r] within each fold and level."""
-    n_levels, n_effects = design.level_shape
-    rows, n_keys = chunk.rows, chunk.n_folds * n_levels
-    fold = np.repeat(np.arange(chunk.n_folds), np.diff(chunk.bounds[:: chunk.n_cells]))
-    key = fold * n_levels + rows.level
-    sums = np.empty((n_keys, n_effects, n_effects + design.n_coef + 1))
-    for i, z in enumerate(rows.level_z):
-        weighted = z * root * root
-        for j, other in enumerate(rows.level_z):
-            sums[:, i, j] = np.bincount(key, weighted * other, n_keys)
-        sums[:, i, n_effects:-1] = sums_by_key(design, rows, weighted, key, n_keys)
-        sums[:, i, -1] = np.bincount(key, z * root * residual, n_keys)
-    return sums.reshape(chunk.n_folds, n_levels, n_effects, -1)

@@ -4,26 +4,29 @@ A row's information on its predictors is diag(d²) - cc', so the sums are one cr
 within each predictor, less one of the columns added up with the weights c.
 """
 
+from functools import partial
+
 import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.kernels import add_outside
+from varcoef._engine.design.level_kernels import level_sums, no_levels
 from varcoef._engine.design.local import fill_local, from_cells, local_functions, local_width
-from varcoef._engine.design.one_predictor import no_levels
-from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Likelihood
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
 TILE_VALUES = 400_000  # of the work space, which has a copy of the columns for each predictor
 
 
-def several_predictors_gram(design: Design, family: Family, coef: Vector, chunk: Chunk) -> Gram:
+def several_predictors_gram(design: Design, family: Likelihood, coef: Vector, chunk: Chunk) -> Gram:
     own, shared = _positions(design)
     width, local_coef = design.n_local + 1, design.local_coef(coef)
     # Until the end these hold the upper blocks, with the shared columns after all the own ones.
     sums = np.zeros((chunk.n_folds, chunk.n_cells, width, width))
-    deviance = np.zeros(chunk.n_folds)
+    deviance, kept = np.zeros(chunk.n_folds), []
     size = max(64, TILE_VALUES // (design.n_predictors * (len(shared) + own.shape[1])))
     for key in np.flatnonzero(np.diff(chunk.bounds)):
         fold, cell = divmod(key, chunk.n_cells)
@@ -33,14 +36,28 @@ def several_predictors_gram(design: Design, family: Family, coef: Vector, chunk:
             S = _shared_columns(design, rows, len(shared))
             eta = np.tensordot(local_coef[cell, shared], S, 1)
             eta[design.predictors.start :] += local_coef[cell, own] @ X
-            half_deviance, *derivatives = family.derivatives(rows, eta)
+            half_deviance, *derivatives = family.derivatives(
+                rows, add_outside(eta, design, coef, rows)
+            )
+            if design.factors:
+                kept.append(derivatives)
             deviance[fold] += 2 * half_deviance.sum()
             _add(sums[fold, cell], design, X, S, *derivatives)
     sums[..., own.size :, : own.size] = sums[..., : own.size, own.size :].mT
     sums[..., -1, :] = sums[..., -1]
     back = np.r_[own.ravel(), shared, design.n_local].argsort()
     sums = sums.take(back, axis=2).take(back, axis=3)
-    return Gram(from_cells(design, sums), deviance, no_levels(design, chunk))
+    by_level = no_levels(design, chunk)
+    if kept:
+        score, d, c = np.concatenate(kept, axis=-1)
+        by_level = level_sums(design, chunk, partial(_information, d, c), score)
+    return Gram(from_cells(design, sums), deviance, by_level)
+
+
+def _information(d: Matrix, c: Matrix, predictor: int) -> Matrix:
+    result = -c[predictor] * c
+    result[predictor] += d[predictor] ** 2
+    return result
 
 
 def _add(

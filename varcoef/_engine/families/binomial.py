@@ -6,7 +6,8 @@ import numpy as np
 from scipy.special import gammaln, xlogy
 
 from varcoef._engine.arrays import Array, Vector
-from varcoef._engine.families.family import LEAST_VARIANCE, Family, Working, log_ratio, tails
+from varcoef._engine.families.family import LEAST_VARIANCE, Family, log_ratio, tails
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.families.link import LOGIT
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.totals import Totals

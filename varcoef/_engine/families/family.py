@@ -1,28 +1,22 @@
 """What the rest of the package may ask of a response distribution."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.arrays import TINY, Array, Vector
+from varcoef._engine.families.likelihood import Likelihood, Working
 from varcoef._engine.families.link import Link
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.totals import Totals, weighted_sum
 
-# Per row: the root of the working weight (None for 1), the Pearson residual, half the deviance.
-Working = tuple[Any, Vector, Vector]
-
 
 @dataclass(frozen=True, eq=False)
-class Family(ABC):
-    """A distribution and a link. The defaults suit an exponential family with one predictor.
-
-    With one linear predictor, eta and the mean are (n,). With m of them they are (m, n), and
-    ``derivatives`` takes the place of ``working``.
-    """
+class Family(Likelihood):
+    """A distribution and a link. The defaults suit an exponential family with one predictor."""
 
     distribution: ClassVar[str]
     canonical_link: ClassVar[str | None] = None  # under it, observed information is as expected
@@ -141,27 +135,6 @@ class Family(ABC):
         mean = self.valid(mean)
         spread = np.sqrt(self.variance(mean))
         return slope / spread, (rows.y - mean) / spread, 0.5 * self.unit_deviance(rows.y, mean)
-
-    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
-        """For several predictors, return half the deviance, the score, and roots d and c.
-
-        A row's information on its predictors is diag(d²) - cc'.
-        """
-        raise NotImplementedError(f"The {self.name} family has one predictor.")
-
-    def information_roots(self, rows: Rows, eta: Array) -> Iterator[tuple[int, Array]]:
-        """Yield signs s and weights w of eta's shape: a row's information is the sum of s ww'."""
-        if eta.ndim == 1:
-            yield 1, np.broadcast_to(or_one(self.working(rows, eta)[0]), rows.n)
-            return
-        _, _, diagonal, coupling = self.derivatives(rows, eta)
-        yield from ((1, diagonal * one[:, None]) for one in np.eye(len(eta)))
-        yield -1, coupling
-
-    def score(self, rows: Rows, eta: Array) -> Array:
-        """Return the derivative of each row's log-likelihood with respect to eta, at scale 1."""
-        root, residual, _ = self.working(rows, eta)
-        return residual if root is None else root * residual
 
     def search_range(self, scale: float) -> tuple[Vector, Vector, Vector]:
         """Return the start and the bounds of a search for the parameter, which comes first."""

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from varcoef._engine.arrays import Array, Vector
-from varcoef._engine.families.family import Family, Working
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.families.link import IDENTITY
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.student import critical_value

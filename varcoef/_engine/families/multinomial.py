@@ -20,6 +20,7 @@ class Multinomial(Family):
     discrete = True
     most_levels = np.inf
     takes_numbers = False
+    mean_range = (0.0, 1.0)
 
     n_classes: int = 2
 
@@ -65,9 +66,6 @@ class Multinomial(Family):
         score[observed] += weight
         half_deviance = weight * (log_sum - eta[observed])
         return half_deviance, score, np.sqrt(expected), probability * np.sqrt(weight)
-
-    def score(self, rows: Rows, eta: Array) -> Array:
-        return self.residuals(rows, eta, "response") * or_one(rows.weight)
 
     def pearson(self, y: Vector, mean: Array) -> Vector:
         return 1 / _of_observed(y, mean) - 1

@@ -9,8 +9,8 @@ import numpy as np
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import stopped
-from varcoef._engine.fitting.irls import iterate
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.solve.newton import minimize
@@ -21,13 +21,15 @@ SETTLED_DEVIANCE = 0.01
 MAX_ALTERNATIONS = 20
 
 
-def with_family_parameter(solution: Solution) -> Solution:
+def with_family_parameter(
+    solution: Solution, refit: Callable[[Task, Solution], Solution]
+) -> Solution:
     """Alternate between the parameter and the rest of the fit."""
     n_iter, aliases = solution.convergence.n_iter, solution.aliases
     for _ in range(MAX_ALTERNATIONS):
         family, gain = _best_family(solution)
         task = replace(solution.task, family=family)
-        solution = iterate(task, solution)
+        solution = refit(task, replace(solution, convergence=stopped("tolerance", 0)))
         n_iter, reason = n_iter + solution.convergence.n_iter, solution.convergence.reason
         if gain < SETTLED_DEVIANCE or not solution.convergence.converged:
             break
@@ -46,6 +48,9 @@ def _best_family(solution: Solution) -> tuple[Family, float]:
     curvatures = []
 
     def values_at(points: Matrix) -> Vector:
+        if task.posterior is not None and task.design.has_random_effects:
+            trials = map(family.searched, points)
+            return -2 * np.array([task.posterior.log_likelihood(solution, *t) for t in trials])
         return means.reduce(partial(_restricted_deviance, family, leverage, points))
 
     def criterion(x: Vector) -> Taylor:

@@ -1,4 +1,4 @@
-"""Penalized iteratively reweighted least squares: the only fitting loop."""
+"""Penalized iteratively reweighted least squares, with which every fit begins."""
 
 from dataclasses import replace
 from functools import partial
@@ -7,7 +7,9 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.families.family import Family, Working
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Working
+from varcoef._engine.fitting.absorbing import count_absorbed, starting_effects
 from varcoef._engine.fitting.convergence import stopped
 from varcoef._engine.fitting.damping import Damping
 from varcoef._engine.fitting.separation import Separation
@@ -15,9 +17,11 @@ from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.choice import Choice, hold
+from varcoef._engine.smoothing.level_prior import level_prior
 from varcoef._engine.smoothing.strengths import initial_strengths
 from varcoef._engine.smoothing.working_model import WorkingModel
-from varcoef._engine.solve.aliases import find_aliases
+from varcoef._engine.solve.aliases import ALIAS_TOLERANCE, find_aliases
+from varcoef._engine.solve.level_effects import ABSORBED_SHARE
 from varcoef._engine.solve.minimum import Minimum, constrained
 
 # Weights far from their final values would only mislead the choice of penalty. They count as
@@ -40,7 +44,7 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
     if isinstance(start, Solution):
         strengths = start.strengths
     coef, gram, comparable = _first_pass(task, start)
-    task, aliases = _pin_aliases(task, gram)
+    task, aliases = _pin_aliases(_with_level_counts(task, gram), gram, coef)
     penalties, damping, separation = task.penalties, Damping(task), Separation(task)
     strengths = strengths or initial_strengths(gram, penalties, nobs)
     floor = ROUNDING_RSS * gram.pearson + 1e-200
@@ -51,8 +55,7 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
         near = started_near or decrement < NEAR_DECREMENT * nobs or n_iter > COLD_STEPS
         choice = damping.choose(model, strengths) if near else hold(model, strengths)
         strengths, minimum, levels, settled = choice
-        bounds = -penalties.constraints @ penalties.center
-        target = levels.appended(constrained(minimum, penalties.constraints, bounds))
+        target = levels.appended(feasible_minimum(task, minimum))
         step = target - coef
         distance = minimum.distance(target[:n_coef], coef[:n_coef]) + levels.distance(step)
         decrement = distance / model.scale(minimum)
@@ -89,8 +92,14 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
 def working_model(task: Task, gram: Gram, at: Vector, floor: float) -> WorkingModel:
     timeline = task.design.timeline  # beside a process, the noise has a scale of its own
     known_scale = task.family.known_scale and timeline is None
-    model = WorkingModel(gram, at, task.penalties, task.totals.nobs, known_scale, floor)
+    nobs = task.totals.nobs - task.penalties.n_absorbed
+    model = WorkingModel(gram, at, task.penalties, nobs, known_scale, floor)
     return replace(model, timeline=timeline, discrete=task.family.discrete)
+
+
+def feasible_minimum(task: Task, minimum: Minimum) -> Vector:
+    constraints = task.penalties.constraints
+    return constrained(minimum, constraints, -constraints @ task.penalties.center)
 
 
 def _accurate(minimum: Minimum, n_iter: int) -> bool:
@@ -100,14 +109,14 @@ def _accurate(minimum: Minimum, n_iter: int) -> bool:
 def _first_pass(task: Task, start: Vector | Solution | None) -> tuple[Vector, Gram, bool]:
     """Return where the first Gram was formed, the Gram, and whether its deviance is that there."""
     if isinstance(start, Solution):
-        same = start.task.source is task.source
+        same = start.task.source is task.source and start.task.posterior is None
         if same and start.task.family.parameter == task.family.parameter:
             return start.model.at, start.model.gram, start.convergence.converged
         start = start.coef
     if start is not None and (gram := task.gram(start)).finite:
         return start, gram, True
     coef, family = _null_coef(task), task.family
-    comparable = family.linear or task.design.n_predictors > 1
+    comparable = family.linear or task.design.n_predictors > 1 or task.design.absorbs
     near_response = partial(_from_response, family, task.totals.mean_response)
     gram = task.gram(coef, None if comparable else near_response)
     if not gram.finite:
@@ -125,7 +134,9 @@ def _null_coef(task: Task) -> Vector:
     if design.n_predictors > 1 and task.penalties.center.any():
         level = np.zeros(len(level))  # shared columns at their centre already tell the classes
     dense = np.where(np.isfinite(level), level, 0) @ task.ones
-    return np.r_[dense, np.zeros(design.n_levels * design.n_effects)]
+    if design.absorbs and not task.family.linear:
+        return np.r_[dense, starting_effects(task)]
+    return np.r_[dense, np.zeros(design.n_level_effects)]
 
 
 def _from_response(family: Family, mean: float, rows: Rows, eta: Vector) -> Working:
@@ -135,10 +146,25 @@ def _from_response(family: Family, mean: float, rows: Rows, eta: Vector) -> Work
     return root, residual + root * (start - eta), half_deviance
 
 
-def _pin_aliases(task: Task, gram: Gram) -> tuple[Task, dict[int, list[int]]]:
-    penalties = task.penalties
+def _with_level_counts(task: Task, gram: Gram) -> Task:
+    """Learn from the first pass how many fixed effects count, or the units of random ones."""
+    design, penalties = task.design, task.penalties
+    if design.absorbs and not penalties.n_absorbed:
+        penalties = replace(penalties, n_absorbed=count_absorbed(gram.total().by_level))
+    elif design.has_random_effects and penalties.level_prior is None:
+        prior = level_prior(design.factors, gram.total().by_level)
+        penalties = replace(penalties, level_prior=prior)
+    return replace(task, penalties=penalties)
+
+
+def _pin_aliases(task: Task, gram: Gram, at: Vector) -> tuple[Task, dict[int, list[int]]]:
+    penalties, information = task.penalties, gram.information
+    sizes = information.diagonal()
+    if task.design.absorbs:
+        reduced = working_model(task, gram, at, 0.0).reduced(np.zeros(0)).quadratic
+        information, sizes = reduced.information[0], sizes * ABSORBED_SHARE / ALIAS_TOLERANCE
     order = task.alias_order[~penalties.pinned[task.alias_order]]
-    aliases = find_aliases(gram.information, order)
+    aliases = find_aliases(information, order, sizes)
     pinned = penalties.pinned.copy()
     pinned[[index for index in aliases if penalties.unpenalized[index]]] = True
     return replace(task, penalties=replace(penalties, pinned=pinned)), aliases

@@ -9,6 +9,7 @@ from varcoef._engine.arrays import Vector
 from varcoef._engine.design.kernels import tile_rows
 from varcoef._engine.fitting.family_parameter import with_family_parameter
 from varcoef._engine.fitting.irls import iterate
+from varcoef._engine.fitting.marginal import integrated, needs_integration
 from varcoef._engine.fitting.refitted_folds import needs_refitted_folds, with_refitted_folds
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
@@ -19,6 +20,7 @@ from varcoef._engine.smoothing.choice import hold
 
 SEPARATION_SD = 5.0  # of the prior on a separating column's contribution to eta
 WARM_START_VARIANCE = 10.0  # of the prior on each column's contribution, on the sample
+ROUGH_TOLERANCE = 1e-5  # of a fit that only starts the marginal one
 WARM_START_STEPS, WARM_START_TOLERANCE = 8, 1e-2
 
 
@@ -41,16 +43,33 @@ def _with_ridge(task: Task, marked: Any, variance: float) -> Task:
 
 
 def _run_from(task: Task, start: Vector | Solution | None) -> Solution:
+    if needs_integration(task):
+        return _run_integrated(task, start)
     solution = iterate(task, start)
     independent = task.design.timeline is None
     if task.family.estimates_parameter and solution.convergence.converged and independent:
-        solution = with_family_parameter(solution)
+        solution = with_family_parameter(solution, iterate)
     return with_refitted_folds(solution) if needs_refitted_folds(solution) else solution
+
+
+def _run_integrated(task: Task, start: Vector | Solution | None) -> Solution:
+    if not (isinstance(start, Solution) and start.convergence.converged):
+        rough = replace(task, integrates=False, posterior=None, tol=max(task.tol, ROUGH_TOLERANCE))
+        start = _run_from(rough, start)
+        if start.separated.any():
+            return start
+        task = replace(task, family=start.task.family, penalties=start.task.penalties)
+    else:
+        start = replace(start, convergence=replace(start.convergence, n_iter=0))
+    solution = integrated(task, replace(start, separated=0 * start.separated))
+    if task.family.estimates_parameter and solution.convergence.converged:
+        return with_family_parameter(solution, integrated)
+    return solution
 
 
 def _warm_start(task: Task) -> Vector | None:
     """Take a few lightly penalized steps on a sample, to save passes over all rows."""
-    if not task.totals.samples or task.family.linear:
+    if not task.totals.samples or task.family.linear or task.design.factors:
         return None
     design = task.design
     chunk = bucket(

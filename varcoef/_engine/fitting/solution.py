@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
+
+import numpy as np
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.design.one_predictor import Linearise
 from varcoef._engine.fitting.convergence import Convergence
 from varcoef._engine.fitting.task import Task
@@ -31,19 +32,19 @@ class Solution:
     separated: Vector  # each coefficient's share in a separation
 
     @cached_property
-    def level_edf(self) -> Vector:
-        return self.levels.edf(self.minimum)
+    def level_edf(self) -> float:
+        return self.levels.random_edf(self.minimum) + self.task.penalties.n_absorbed
 
     @property
     def total_edf(self) -> float:
-        return float(self.minimum.edf.sum() + self.level_edf.sum())
+        return float(self.minimum.edf.sum() + self.level_edf)
 
     @cached_property
     def scale(self) -> float:
         """Pearson's estimate, unless the family fixes it."""
         if self.task.family.known_scale:
             return 1.0
-        return self.pearson / residual_df(self.model.nobs, self.total_edf)
+        return self.pearson / residual_df(self.task.totals.nobs, self.total_edf)
 
     @property
     def pearson(self) -> float:
@@ -52,7 +53,9 @@ class Solution:
 
     @property
     def deviance(self) -> float:
-        return self._after_last_step(self.model.gram.deviance.sum())
+        before = float(self.model.gram.deviance.sum())
+        # A marginal likelihood's score is not the slope of the rows' own deviance.
+        return self._after_last_step(before) if self.task.posterior is None else before
 
     def _after_last_step(self, before: float) -> float:
         """The last step is too short to need a pass of its own: the Gram predicts its effect."""
@@ -64,5 +67,11 @@ class Solution:
 
     @property
     def predictor(self) -> Callable[[Rows], Array]:
-        """A function from rows to their eta. It holds no rows, so it can travel to workers."""
-        return partial(linear_predictor, self.task.design, self.task.with_center(self.coef))
+        return self.task.predictor(self.coef)
+
+    @property
+    def reported_coef(self) -> Vector:
+        """With the effects that predictions use: their modes, under Laplace's method."""
+        if self.task.posterior is None:
+            return self.coef
+        return self.coef - np.r_[np.zeros(self.task.design.n_coef), self.task.posterior.skew]

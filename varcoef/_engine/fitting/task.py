@@ -3,16 +3,20 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.design.one_predictor import Linearise, one_predictor_gram
 from varcoef._engine.design.several_predictors import several_predictors_gram
 from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Likelihood
 from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
 from varcoef._engine.rows.totals import Totals
 from varcoef._engine.smoothing.choice import Choice, select
@@ -42,6 +46,17 @@ class Task:
     tol: float  # on the mean weighted square change of eta
 
     selector: Selector = select
+    integrates: bool = True  # whether level effects are integrated out of the likelihood
+    nodes: int | None = None  # of the quadrature; by default as many as it needs
+    posterior: Any = None  # once they are, it takes the family's place in every pass
+
+    @property
+    def likelihood(self) -> Likelihood:
+        return self.posterior or self.family
+
+    def predictor(self, coef: Vector) -> Callable[[Rows], Array]:
+        """Return a function from rows to eta. It holds no rows, so it can travel to workers."""
+        return partial(linear_predictor, self.design, self.with_center(coef))
 
     def with_center(self, coef: Vector) -> Vector:
         shifted = coef.copy()
@@ -50,12 +65,13 @@ class Task:
 
     def gram(self, coef: Vector, linearise: Linearise | None = None) -> Gram:
         """Make one pass over the rows; ``linearise`` replaces the family's own working model."""
-        arguments = self.design, self.family, self.with_center(coef), linearise
-        return self.source.reduce(partial(chunk_gram, *arguments))
+        arguments = self.design, self.likelihood, self.with_center(coef), linearise
+        gram = self.source.reduce(partial(chunk_gram, *arguments))
+        return gram if linearise or self.posterior is None else self.posterior.adjusted(gram)
 
 
 def chunk_gram(
-    design: Design, family: Family, coef: Vector, linearise: Linearise | None, chunk: Chunk
+    design: Design, family: Likelihood, coef: Vector, linearise: Linearise | None, chunk: Chunk
 ) -> Gram:
     # Trial steps may leave the family's domain; the deviance then tells the caller so.
     with np.errstate(all="ignore"):

@@ -12,13 +12,17 @@ from varcoef._engine.design.basis import CONSTANT
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.design import Design
 from varcoef._engine.families.family import Family
-from varcoef._engine.fitting.irls import iterate
+from varcoef._engine.fitting.irls import feasible_minimum, iterate
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.block_rows import BlockRows
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.smoothing.choice import hold
+from varcoef._engine.smoothing.level_choice import choose_levels
 from varcoef._engine.smoothing.penalties import no_penalties
+
+LIKELIHOOD_TOLERANCE = 1e-3
 
 
 class Goodness(NamedTuple):
@@ -36,9 +40,34 @@ def goodness(solution: Solution) -> Goodness:
     task, scale = solution.task, solution.scale
     if task.family.linear:  # as in statsmodels, the maximum-likelihood scale
         scale = max(solution.deviance / task.totals.nobs, TINY)
-    arguments = task.family, solution.predictor, _null_level(task), scale, solution.scale
+    arguments = (
+        task.family,
+        task.predictor(solution.reported_coef),
+        _null_level(task),
+        scale,
+        solution.scale,
+    )
     found = Goodness(*task.source.reduce(partial(_sums, *arguments)).tolist())
-    return found.without_likelihood() if task.family.quasi else found
+    if task.family.quasi:
+        return found.without_likelihood()
+    if task.design.has_random_effects and task.family.linear:
+        return found._replace(llf=_linear_marginal(solution, found.llf, scale))
+    if task.design.has_random_effects and task.posterior is not None:
+        llf = task.posterior.log_likelihood(solution, task.family, task.posterior.scale)
+        return found._replace(llf=float(llf))
+    return found
+
+
+def _linear_marginal(solution: Solution, conditional: float, scale: float) -> float:
+    """Maximise it over the variances anew: under REML's, fits could not be compared."""
+    model = replace(solution.model, restricted=False)
+    point, _ = choose_levels(model, solution.strengths, LIKELIHOOD_TOLERANCE)
+    choice = hold(model, replace(solution.strengths, level_rho=point))
+    rss = max(
+        float(choice.minimum.quadratic(feasible_minimum(solution.task, choice.minimum))), TINY
+    )
+    change = model.nobs * np.log(rss / model.nobs / scale) + choice.levels.system.log_det()
+    return float(conditional - change / 2)
 
 
 def _sums(
@@ -76,6 +105,7 @@ def _null_level(task: Task) -> Array:
         typical=zero,
         largest=zero,
         curves=(),
+        posterior=None,
         maxiter=100,
         tol=1e-12,
     )

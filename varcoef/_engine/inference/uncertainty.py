@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ class Uncertainty:
     df: float = np.inf  # with which the variance is known, if every unit has an equal part in it
     meat: Matrix | None = None  # the score's variance; None trusts the model
     bread: Matrix | None = None  # the information that goes with it
-    in_meat: Any = False  # marks coefficients whose prior variance the meat already holds
+
     unequal_df: Callable[[Matrix], Vector] | None = None  # for directions of the score
     notes: tuple[str, ...] = ()
 
@@ -68,7 +67,7 @@ class Uncertainty:
     def bias(self, dispersion: Vector, penalty: Matrix) -> Matrix:
         """Return what coefficients drawn from their priors add to the score's variance."""
         root = np.sqrt(np.where(np.isnan(dispersion), self.scale, dispersion))
-        root[self.in_meat] = 0
+
         return penalty * np.outer(root, root)
 
     def conditional(self, dispersion: Vector) -> Matrix:

@@ -34,8 +34,11 @@ def widened(solution: Solution, columns: Callable[[Rows], Matrix], n_columns: in
 
     penalties = replace(
         no_penalties(design.n_coef),
+        fixed=np.r_[~task.penalties.unpenalized, np.ones(n_added)],  # it only marks the penalized
         pinned=padded(task.penalties.pinned),
         center=padded(task.penalties.center),
+        level_prior=task.penalties.level_prior,
+        n_absorbed=task.penalties.n_absorbed,
     )
     source = task.source.viewed(partial(_with_columns, columns, tile_rows(design.n_local)))
     task = replace(task, source=source, design=design, penalties=penalties)

@@ -16,8 +16,8 @@ class Rows(NamedTuple):
     weight: Vector | None = None  # frequency x variance weight x sampling weight x trials
     frequency: Vector | None = None
     trials: Vector | None = None
-    level: Any = None  # codes of the grouping factor whose effects are eliminated
-    level_z: Any = None  # (n_effects, n)
+    level: Any = None  # codes, (n_factors, n); -1 for a level that the fit never saw
+    level_z: Any = None  # the columns that the effects multiply, factor after factor
     sampling: Vector | None = None  # weights, which average 1
     cluster: Any = None  # codes
     second_cluster: Any = None

@@ -59,5 +59,5 @@ def with_moment_levels(timeline: Timeline, chunk: Chunk) -> Chunk:
     rows = chunk.rows
     moment = timeline.following(series_of(rows), rows.time)
     return replace(
-        chunk, rows=rows._replace(level=moment, level_z=np.broadcast_to(1.0, (1, rows.n)))
+        chunk, rows=rows._replace(level=moment[None], level_z=np.broadcast_to(1.0, (1, rows.n)))
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.smoothing.criterion import Criterion
+from varcoef._engine.smoothing.level_choice import choose_levels
 from varcoef._engine.smoothing.mixture import sweep
 from varcoef._engine.smoothing.process_choice import choose_process
 from varcoef._engine.smoothing.strengths import Strengths
@@ -14,7 +15,6 @@ from varcoef._engine.smoothing.working_model import WorkingModel
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.minimum import Minimum, solve
 from varcoef._engine.solve.newton import minimize
-from varcoef._engine.solve.taylor import Taylor
 
 SCAN = np.linspace(0, 1, 25)  # of each log strength between its bounds
 MAX_ROUNDS = 60
@@ -65,11 +65,10 @@ def select(
 
 def _update(model: WorkingModel, choice: Choice, tol: float, scan: bool) -> Choice:
     """Update the variances of the level effects, the components, and the averaged curves."""
-    strengths, minimum, levels, _ = choice
-    found = True
+    strengths, minimum, found = choice.strengths, choice.minimum, True
     if strengths.level_rho.size:
         if model.timeline is None:
-            level_rho, found = _choose_level_rho(model, strengths, levels, tol)
+            level_rho, found = choose_levels(model, strengths, tol)
         else:
             level_rho = choose_process(model, minimum, strengths.level_rho)
         choice = hold(model, replace(strengths, level_rho=level_rho))
@@ -117,18 +116,3 @@ def _choose_rho(
             break
         rho, value, found = candidate, lowest, reached
     return rho, found
-
-
-def _choose_level_rho(
-    model: WorkingModel, strengths: Strengths, levels: LevelEffects, tol: float
-) -> tuple[Vector, bool]:
-    """Estimate variance components by REML, whatever criterion chooses the curves."""
-    penalty = model.penalty(strengths)
-    restricted = model.criterion(strengths, levels.quadratic, "reml").restricted
-
-    def criterion(level_rho: Vector) -> Taylor:
-        trial = model.reduced(level_rho)
-        return restricted(*trial.reml_parts(solve(trial.quadratic[0], penalty)))
-
-    level_rho, _, found = minimize(criterion, strengths.level_rho, strengths.level_bounds, tol)
-    return level_rho, found

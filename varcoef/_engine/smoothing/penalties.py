@@ -24,6 +24,8 @@ class Penalties:
     given: dict[str, float] = field(default_factory=dict)  # the strengths in ``fixed``, by name
     chosen: list[list[str]] = field(default_factory=list)  # the names that each component serves
     dispersion: Any = None  # of each curve's score, at its coefficients; NaN at the others
+    level_prior: Any = None  # of the random effects, once the first pass has given their units
+    n_absorbed: int = 0  # fixed effects, less those that repeat others
     method: str = "reml"
     train: Matrix = field(default_factory=lambda: np.ones((1, 1)))  # folds in each training set
     test: Matrix = field(default_factory=lambda: np.ones((1, 1)))

@@ -38,7 +38,7 @@ def choose_process(model: WorkingModel, minimum: Minimum, start: Vector | None) 
     if model.nobs < 2 * len(model.timeline):  # only ties tell a shorter process from the noise
         bounds[0, 0] = 0
     if model.discrete:
-        most = np.log(MOST_DISCRETE_RATIO * model.gram.level_information.mean())
+        most = np.log(MOST_DISCRETE_RATIO * model.gram.by_level.by_moment[0].mean())
         bounds[1, 1] = most.clip(*bounds[:, 1])
     starts = (STARTS if start is None else start[None]).clip(*bounds)
     start = starts[values_at(starts).argmin() if start is None else 0]
@@ -53,8 +53,8 @@ def _values_at(model: WorkingModel, minimum: Minimum) -> Callable[[Matrix], Vect
     free = root @ vectors[:, edf > LEAST_EDF]
     change = linalg.block_diag(free, 1.0)
     change[:-1, -1] = model.at - minimum.coef
-    products, by_moment = change.T @ model.gram.products[0] @ change, model.gram.by_level[0, :, 0]
-    weight, sums = by_moment[:, 0], np.asfortranarray(by_moment[:, 1:] @ change)
+    weight, sums = model.gram.by_level.by_moment
+    products, sums = change.T @ model.gram.products[0] @ change, np.asfortranarray(sums @ change)
     moved = np.column_stack([free, -minimum.coef])
     penalty, dof = moved.T @ minimum.penalty @ moved, model.nobs - model.penalties.unpenalized.sum()
     penalty[-1, -1] += model.floor

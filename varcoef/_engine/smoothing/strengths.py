@@ -10,7 +10,6 @@ from varcoef._engine.smoothing.penalties import Penalties
 
 ROWS_PER_START_EDF = 30  # the first penalties leave a degree of freedom for so many rows
 IRRELEVANT = 1e6  # a penalty so many times the information, or so small a part of it, is a bound
-LEVEL_RANGE = np.array([[-28.0], [16.0]])  # of a log precision, about the log information
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +17,7 @@ class Strengths:
     rho: Vector  # log strength of each component
     bounds: Matrix  # (2, n_penalties)
     base: Matrix  # the fixed and the averaged penalties
-    level_rho: Vector  # log precision of each kind of level effect
+    level_rho: Vector  # the point of the random effects' prior, or of a process in time
     level_bounds: Matrix
 
     def toward(self, other: "Strengths", share: float) -> "Strengths":
@@ -32,8 +31,8 @@ class Strengths:
 
 def initial_strengths(gram: Gram, penalties: Penalties, nobs: float) -> Strengths:
     """Start with light penalties, and bound each strength where it ceases to matter."""
-    total, n_components = gram.total(), len(penalties.components)
-    information = np.maximum(total.information.diagonal(), NO_INFORMATION)
+    n_components, information = len(penalties.components), gram.information.diagonal()
+    information = np.maximum(information, NO_INFORMATION)
     budget = nobs / ROWS_PER_START_EDF / max(len(penalties.averaged) + n_components, 1)
     base = penalties.fixed + penalties.pinned
     for prior in penalties.averaged.values():
@@ -47,10 +46,9 @@ def initial_strengths(gram: Gram, penalties: Penalties, nobs: float) -> Strength
         lowest = max(ratio.min() / IRRELEVANT, plausible)
         bounds[:, i] = np.log([lowest, max(IRRELEVANT * ratio.max(), 10 * lowest)])
         rho[i] = np.log(max(_light(ratio, budget), lowest))
-    by_level = total.level_information
-    per_level = np.einsum("gii->i", by_level) / max(len(by_level), 1)
-    level_rho = np.log(np.maximum(per_level, NO_INFORMATION))
-    return Strengths(rho, bounds, np.diag(base), level_rho - 2, level_rho + LEVEL_RANGE)
+    if (levels := penalties.level_prior) is None:
+        return Strengths(rho, bounds, np.diag(base), np.zeros(0), np.zeros((2, 0)))
+    return Strengths(rho, bounds, np.diag(base), levels.start, levels.bounds)
 
 
 def _light(ratio: Vector, budget: float) -> float:

@@ -24,12 +24,14 @@ class WorkingModel:
     gram: Gram
     at: Vector  # the coefficients at which it was formed
     penalties: Penalties
-    nobs: float
+    nobs: float  # less the fixed effects
     known_scale: bool
     floor: float  # added to sums of squares, below which they are rounding error
     refitted: tuple[Quadratic, Quadratic] | None = None  # stands in for the Gram's own splits
     timeline: Any = None  # if the Gram's levels are its moments, and level_rho a process's point
     discrete: bool = False  # whether the response is
+    restricted: bool = True  # whether the variances of random effects are those of REML
+    level_correction: Any = None  # what a marginal likelihood adds to the slope in those
 
     def reduced(self, level_rho: Vector, folds: Gram | None = None) -> LevelEffects:
         """Eliminate the level effects from all rows, or from the ``folds`` given.
@@ -42,7 +44,8 @@ class WorkingModel:
         gram = self.gram.total() if folds is None else folds
         by_deviance = self.known_scale or folds is not None
         rss = gram.deviance if by_deviance else gram.products[:, -1, -1]
-        return eliminate(gram, self.at, np.exp(level_rho), rss, self.penalties.pinned)
+        root = self.penalties.level_prior.root(level_rho) if level_rho.size else None
+        return eliminate(gram, self.at, root, rss, self.penalties.pinned)
 
     def penalty(self, strengths: Strengths) -> Matrix:
         return strengths.base + np.diag(np.exp(strengths.rho) @ self.penalties.components)
@@ -81,7 +84,7 @@ class WorkingModel:
         train, test = self.penalties.train, self.penalties.test
         trained = of(train)
         # Held-out rows are predicted with the level effects that the training rows gave.
-        return trained, of(train + test) - trained if level_rho.size else of(test)
+        return trained, of(train + test) - trained if self.gram.by_level.within else of(test)
 
     def criterion(self, strengths: Strengths, whole: Quadratic, method: str) -> Criterion:
         train, test, base = whole, whole, strengths.base

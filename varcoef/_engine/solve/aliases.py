@@ -9,9 +9,12 @@ from varcoef._engine.solve.linear_algebra import solve_factored
 ALIAS_TOLERANCE = 1e-11  # share of a column's variation that the earlier ones must leave
 
 
-def find_aliases(information: Matrix, order: Vector) -> dict[int, list[int]]:
-    """Map each coefficient in ``order`` that earlier ones determine to those earlier ones."""
-    scale = np.sqrt(np.maximum(information.diagonal()[order], TINY))
+def find_aliases(information: Matrix, order: Vector, sizes: Vector) -> dict[int, list[int]]:
+    """Map each coefficient in ``order`` that earlier ones determine to those earlier ones.
+
+    ``sizes`` are the columns' sums of squares, of which the tolerance is a share.
+    """
+    scale = np.sqrt(np.maximum(sizes[order], TINY))
     correlation = information[order][:, order] / np.outer(scale, scale)
     aliases: dict[int, list[int]] = {}
     kept = np.arange(len(order))

@@ -60,3 +60,7 @@ def positive_part(matrix: Matrix) -> Matrix:
     """Set the negative eigenvalues of a symmetric matrix to zero."""
     root = symmetric_root(matrix)
     return root @ root
+
+
+def invert_blocks(blocks: Array) -> Array:
+    return 1 / blocks if blocks.shape[-1] == 1 else np.linalg.inv(blocks)

@@ -51,7 +51,7 @@ def by_moment(solution: Solution, timeline: Timeline) -> Solution:
 
 def residual_sums(solution: Solution) -> Vector:
     """Return the score of the rows at each moment."""
-    sums = solution.model.gram.by_level[0, :, 0, 1:]
+    sums = solution.model.gram.by_level.cross[0]
     return sums[:, -1] - sums[:, :-1] @ (solution.coef - solution.model.at)
 
 
@@ -62,7 +62,7 @@ def whitening_is_biased(solution: Solution, columns: Vector) -> bool:
     """
     levels, minimum = solution.levels, solution.minimum
     assert isinstance(levels, Whitening)
-    weight, sums = levels.weight, solution.model.gram.by_level[0, :, 0, 1:]
+    weight, sums = levels.weight, solution.model.gram.by_level.cross[0]
     residual = residual_sums(solution)
     means = sums[:, columns] / weight[:, None]
     cumulative, moments = means.cumsum(axis=0), np.arange(len(means))

@@ -9,7 +9,8 @@ import numpy as np
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.covariances.heteroskedastic import LEAST_DF, LEAST_RESIDUAL_SHARE
 from varcoef._engine.covariances.score_variance import ScoreVariance, rows_df, small_sample_factor
-from varcoef._engine.families.family import Family, Working
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.rows import Rows, or_one
@@ -70,7 +71,7 @@ class InTime(ScoreVariance):
         Its size comes from the whitened fit, whose curves have not absorbed the process.
         """
         gram, fitted = timed.model.gram, self.whitened
-        weight, sums = gram.by_level[0, :, 0, 0], gram.by_level[0, :, 0, 1:-1]
+        weight, sums = gram.by_level.by_moment[0], gram.by_level.cross[0, :, :-1]
         levels = fitted.model.reduced(point)
         noise = (
             max(levels.quadratic[0](fitted.minimum.coef), TINY) / levels.factor / rows_df(fitted)
@@ -85,7 +86,7 @@ def _whitened_meat(solution: Solution) -> Matrix:
     assert isinstance(levels, Whitening)
     scale = solution.model.scale(minimum)
 
-    path, variance = levels.given(minimum.coef)[:, 0], levels.variance[:, 0, 0]
+    path, variance = levels.given(minimum.coef), levels.variance
     noise = scale / levels.factor
     standardized = partial(_standardized, task.family, path, variance)
     rows = levels.reduced(task.gram(solution.coef, standardized))
@@ -94,7 +95,7 @@ def _whitened_meat(solution: Solution) -> Matrix:
     carried = np.r_[0, process.carried]
     unknown = variance + carried**2 * np.r_[0, variance[:-1]] - 2 * carried * np.r_[0, with_next]
     squares = process.innovations(path[:, None])[:, 0] ** 2 + noise * unknown / process.innovation
-    innovations = process.innovations(levels.regression[:, 0]) * levels.factor
+    innovations = process.innovations(levels.regression) * levels.factor
     meat = rows + (innovations.T * squares) @ innovations
     return meat * small_sample_factor(solution)
 
@@ -104,5 +105,5 @@ def _standardized(
 ) -> Working:
     root, residual, _ = family.working(rows, eta)
     root, count = or_one(root), or_one(rows.frequency)
-    left = np.maximum(1 - root**2 / count * variance[rows.level], LEAST_RESIDUAL_SHARE)
-    return root * (residual - root * path[rows.level]) / np.sqrt(count * left), 0 * eta, 0 * eta
+    left = np.maximum(1 - root**2 / count * variance[rows.level[0]], LEAST_RESIDUAL_SHARE)
+    return root * (residual - root * path[rows.level[0]]) / np.sqrt(count * left), 0 * eta, 0 * eta

@@ -84,7 +84,7 @@ def estimate_path(whitened: Solution, solution: Solution) -> ProcessPath:
             break
     if not np.abs(step).max() < SHORT_STEP and not family.link.in_units_of_response:
         # There is no mode within the range of the mean, so take the linear estimate.
-        mean, weight = levels.given(solution.coef)[:, 0], levels.weight
+        mean, weight = levels.given(solution.coef), levels.weight
     conditional, with_next = process.posterior_variance(weight)
     return ProcessPath(
         timeline=process.timeline,
@@ -95,7 +95,7 @@ def estimate_path(whitened: Solution, solution: Solution) -> ProcessPath:
         mean=mean,
         conditional_variance=noise * conditional,
         with_next=noise * with_next,
-        regression=levels.regression[:, 0],
+        regression=levels.regression,
     )
 
 
@@ -113,12 +113,14 @@ def marginal_llf(path: ProcessPath, solution: Solution) -> float:
 
 def _llf(family: Family, predictor: Any, path: Vector, noise: float, chunk: Chunk) -> float:
     rows = chunk.rows
-    return family.loglike(rows, family.mean(predictor(rows) + path[rows.level]), noise)
+    return family.loglike(rows, family.mean(predictor(rows) + path[rows.level[0]]), noise)
 
 
 def _sums(family: Family, predictor: Any, path: Vector, chunk: Chunk) -> Matrix:
     rows = chunk.rows
     with np.errstate(all="ignore"):
-        root, residual, _ = family.working(rows, predictor(rows) + path[rows.level])
+        root, residual, _ = family.working(rows, predictor(rows) + path[rows.level[0]])
     root = np.broadcast_to(or_one(root), rows.n)
-    return np.array([np.bincount(rows.level, root * each, len(path)) for each in (root, residual)])
+    return np.array(
+        [np.bincount(rows.level[0], root * each, len(path)) for each in (root, residual)]
+    )

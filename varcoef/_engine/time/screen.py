@@ -87,11 +87,11 @@ def neighbours_in_table(solution: Solution, in_time: bool) -> tuple[float, float
     """Return the correlation of neighbouring rows' residuals, its z-score, and whether the table
     is sorted by the response, which would explain it. ``in_time`` takes the process out first."""
     task = solution.task
-    path = solution.levels.given(solution.minimum.coef)[:, 0] if in_time else None
+    path = solution.levels.given(solution.minimum.coef) if in_time else None
     sums = task.source.reduce(partial(_neighbours, task.family, solution.predictor, path))
     products, squared_products, squares, rises, falls = sums
     few_changes = rises + falls < min(20, task.totals.n_rows / 20)
-    in_order = few_changes or abs(rises - falls) > 0.6 * (rises + falls)
+    in_order = few_changes or abs(rises - falls) > 0.9 * (rises + falls)  # growth has less
     return products / (squares + TINY), products / np.sqrt(squared_products + TINY), in_order
 
 
@@ -101,7 +101,7 @@ def _neighbours(family: Family, predictor: Any, path: Vector | None, chunk: Chun
         residual = family.residuals(rows, predictor(rows), "pearson").reshape(-1, rows.n)[-1]
     else:
         root, residual, _ = family.working(rows, predictor(rows))
-        residual = residual - or_one(root) * path[rows.level]
+        residual = residual - or_one(root) * path[rows.level[0]]
     sample = residual[:: 1 + rows.n // 5000]
     residual = chunk.unsorted(residual.clip(*np.quantile(sample, [TRIMMED, 1 - TRIMMED])))
     residual -= residual.mean()

@@ -7,10 +7,12 @@ import numpy as np
 
 from varcoef._engine.inference.goodness import Goodness, goodness
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef._engine.time.process_path import marginal_llf
+from varcoef._engine.solve.level_covariance import LevelCovariance
+from varcoef._engine.time.process_path import estimate_path, marginal_llf
 from varcoef.glm.analysis.findings import concurvity, no_variation
 from varcoef.glm.analysis.hypotheses import Tests
 from varcoef.glm.analysis.intervals import make_covariance
+from varcoef.glm.analysis.level_findings import of_variances
 from varcoef.glm.analysis.small_bases import small_bases
 from varcoef.glm.analysis.testing import make_tests
 from varcoef.glm.analysis.tracing import make_traces
@@ -21,7 +23,7 @@ from varcoef.glm.record.finding import Finding
 from varcoef.glm.record.trace import Trace
 from varcoef.glm.threads import threads
 
-PARTS = ("covariance", "tests", "traces", "goodness", "warnings", "advice")
+PARTS = ("covariance", "level_covariance", "tests", "traces", "goodness", "warnings", "advice")
 
 
 class Analysis:
@@ -46,6 +48,15 @@ class Analysis:
 
     @cached_property
     @threads()
+    def level_covariance(self) -> LevelCovariance:
+        """That of the level effects, given the coefficients."""
+        solution = self.fit.solution
+        if not solution.task.design.factors:
+            return LevelCovariance()
+        return solution.levels.system.exact.covariance(solution.scale)
+
+    @cached_property
+    @threads()
     def _tested(self) -> tuple[Tests, list[Finding], list[Finding]]:
         return make_tests(self.fit)
 
@@ -63,12 +74,18 @@ class Analysis:
     @cached_property
     @threads()
     def goodness(self) -> Goodness:
-        found, process = goodness(self.fit.solution), self.estimate.process
+        found, process, whitened = (
+            goodness(self.fit.solution),
+            self.estimate.process,
+            self.fit.whitened,
+        )
         if self.fit.training.sample.roles.sampling_weights is not None:
             return found.without_likelihood()  # the weighted sum is no likelihood
         if process is None or np.isnan(found.llf):
             return found
-        return found._replace(llf=marginal_llf(process, self.fit.solution))
+        if whitened is not self.fit.solution:  # it alone is at the likelihood's maximum
+            process = estimate_path(whitened, whitened)
+        return found._replace(llf=marginal_llf(process, whitened))
 
     @cached_property
     @threads()
@@ -76,6 +93,7 @@ class Analysis:
         """The findings that alter the reading of the summary."""
         return [
             *of_variance(self.fit, self.goodness, self.uncertainty, self.covariance),
+            *of_variances(self.fit),
             *self._tested[1],
             *concurvity(self.fit),
         ]

@@ -4,10 +4,11 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.solve.level_effects import ABSORBED_SHARE
 from varcoef._engine.time.process_path import ProcessPath, estimate_path
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
+from varcoef.glm.analysis.level_findings import level_notes
 from varcoef.glm.fitting.fit import Fit
-from varcoef.glm.fitting.tasks import is_choosing
 from varcoef.glm.formula.quoting import plain_name
 from varcoef.glm.record.estimate import Estimate
 
@@ -21,9 +22,16 @@ def make_estimate(
     in_curves = layout.in_curves
     aliased = [at for at in solution.aliases if fit.penalties.pinned[at]]
     absorbed = [at for at in aliased if at not in in_curves and in_curves & {*solution.aliases[at]}]
+    if layout.design.absorbs and layout.ones.sum() == 1:  # the fixed effects hold the intercept
+        absorbed += {*np.flatnonzero(layout.ones).tolist()} - {*absorbed} - in_curves
+    priors = [factor.covariance(solution) for factor in layout.random]
+    pairs = zip(layout.random, priors, strict=True)
     method = "fixed" if fit.penalties.given else "none"
+    if fit.penalties.chosen or fit.penalties.averaged:
+        method = fit.options.method
     process = fit.whitened and estimate_path(fit.whitened, solution)
-    notes = _decisions(fit) + (_of_process(fit, process) if process else [])
+    notes = [*_decisions(fit), *level_notes(fit), *(_of_process(fit, process) if process else [])]
+    marginal = layout.design.has_random_effects
     if structure is not None:
         notes.append(
             "The group lasso chose the terms. P-values are left out, since selection makes them "
@@ -35,10 +43,12 @@ def make_estimate(
         response=training.response,
         layout=layout,
         family=solution.task.family,
-        coef=solution.task.with_center(solution.coef),
+        coef=solution.task.with_center(solution.reported_coef),
         edf=solution.minimum.edf,
         level_edf=solution.level_edf,
-        variances=dict(pair for f in layout.random for pair in f.variances(solution).items()),
+        n_level_parameters=len(solution.strengths.level_rho) if marginal else solution.level_edf,
+        variances=dict(item for f, prior in pairs for item in f.variances(prior).items()),
+        level_priors=priors,
         aliased=aliased,
         absorbed=absorbed,
         inestimable=_inestimable(fit, [at for at in aliased if at not in absorbed]),
@@ -49,7 +59,7 @@ def make_estimate(
         n_rows=training.totals.n_rows,
         nobs=training.totals.nobs,
         n_clusters=training.n_clusters,
-        method=fit.options.method if is_choosing(layout, fit.penalties) else method,
+        method=method,
         penalty=fit.options.penalty,
         cov_type=fit.variance.cov_type,
         convergence=solution.convergence,
@@ -68,6 +78,9 @@ def _inestimable(fit: Fit, aliased: list[int]) -> Vector | None:
     for at in aliased:
         if constants.issuperset([at, *(others := solution.aliases[at])]):
             weights = np.linalg.solve(information[others][:, others], information[others, at])
+            left = information[at, at] - weights @ information[others, at]
+            if left > ABSORBED_SHARE * information[at, at]:  # fixed effects hold the rest
+                continue
             size = generator.uniform(1, 2) / (solution.task.typical[at] if others else 1)
             result[[at, *others]] += size * np.r_[1, -weights]
     return result if result.any() else None
@@ -93,6 +106,11 @@ def _decisions(fit: Fit) -> list[str]:
             notes.append(f"Success is {training.response.name} = {second!r}.")
     if outside := training.sample.outside:
         notes.append(f"Taken from your variables, not from the data: {', '.join(outside)}.")
+    for code in dict.fromkeys(code for term in training.formula.fixed for code in term):
+        if len(found := training.encoder.levels.get(code, np.zeros(0))) == 1:
+            notes.append(
+                f"{plain_name(code)} is {found.tolist()[0]!r} in every row, so it has no effect."
+            )
     unweighted = "no weight" if training.sample.roles.subset is None else "no place in the subset"
     dropped = {"missing values": training.n_missing, unweighted: training.n_weightless}
     for reason, count in dropped.items():
@@ -126,7 +144,8 @@ def _of_process(fit: Fit, process: ProcessPath) -> list[str]:
     if fit.whitened is not fit.solution:
         notes.append(
             "Errors also correlate with the predictors at other times, which would bias an "
-            "estimate on whitened rows. The coefficients are those of the rows as they are."
+            "estimate on whitened rows. The coefficients are those of the rows as they are, and "
+            "the log-likelihood that of the whitened fit."
         )
     return notes
 
@@ -134,7 +153,8 @@ def _of_process(fit: Fit, process: ProcessPath) -> list[str]:
 def _overlaps(fit: Fit, absorbed: list[int]) -> list[str]:
     layout, in_curves, notes = fit.layout, fit.layout.in_curves, []
     names = {at: name for name, at in layout.constants.items()}
-    if merged := [*fit.training.merged, *(names[at] for at in absorbed)]:
+    in_a_curve = (at for at in absorbed if not (layout.design.absorbs and layout.ones[0, at]))
+    if merged := [*fit.training.merged, *(names[at] for at in in_a_curve)]:
         notes.append(f"These terms overlap a curve, which includes them: {', '.join(merged)}.")
     for at, others in fit.solution.aliases.items():
         if at in absorbed or not (others or at in names):
@@ -145,6 +165,8 @@ def _overlaps(fit: Fit, absorbed: list[int]) -> list[str]:
             part = f"the {'mean' if at in names else 'trend'} of {term}"
         partners = " and ".join(dict.fromkeys(layout.terms[other] for other in others))
         cause = f"overlaps {partners}" if partners else "has a column that does not vary"
+        if layout.design.absorbs and fit.solution.model.gram.information[at, at] > 0:
+            cause = f"overlaps {partners + ' and ' * bool(partners)}the fixed effects"
         held = fit.penalties.pinned[at]
         remedy = "constrained to zero" if held else "left to the penalty, which draws it to zero"
         notes.append(f"{term} {cause}, so {part} is {remedy}.")

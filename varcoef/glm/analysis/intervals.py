@@ -7,6 +7,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.inference.marginal_error import widening
 from varcoef._engine.inference.significance import typical_df
 from varcoef._engine.inference.uncertainty import NO_INFORMATION_SHARE, Uncertainty
 from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score_at
@@ -30,19 +31,23 @@ def make_covariance(fit: Fit, uncertainty: Uncertainty) -> Covariance:
     dispersion, chosen = uncertainty.dispersion(fit.varying), _open_priors(fit, automatic)
     matrix, _ = uncertainty.unconditional(dispersion, chosen, POINTWISE_POWER if automatic else 0)
     band, shift = uncertainty.unconditional(dispersion, _open_priors(fit, True), BAND_POWER, True)
-    dropped = _dropped_variance(fit)
+    if (wider := widening(solution)) is not None:
+        matrix, band = wider @ matrix @ wider.T, wider @ band @ wider.T
+    dropped, design = _dropped_variance(fit), fit.layout.design
     plain_glm = not (is_choosing(fit.layout, fit.penalties) or fit.penalties.given)
-    normal = plain_glm and fit.variance.as_statsmodels
-    coef_df = _coef_df(fit, uncertainty)
+    df, coef_df = float(uncertainty.df), _coef_df(fit, uncertainty)
+    if plain_glm and fit.variance.as_statsmodels:
+        # statsmodels refers to the normal, and fixest to t unless the scale is known.
+        df = df if design.absorbs and not solution.task.family.known_scale else np.inf
+        coef_df = np.where(np.isnan(coef_df), np.nan, df)
     return Covariance(
         matrix=matrix + dropped,
         band_matrix=band + dropped,
         band_shift=shift,
-        df=np.inf if normal else float(uncertainty.df),
-        coef_df=np.where(np.isnan(coef_df), np.nan, np.inf) if normal else coef_df,
+        df=df,
+        coef_df=coef_df,
         widens=True,
-        level_variance=solution.scale * solution.levels.variance,
-        level_regression=solution.levels.regression,
+        level_regression=solution.levels.regression[: design.n_level_effects],
         corrected_edf=_corrected_edf(solution, dispersion, chosen),
     )
 
@@ -91,7 +96,7 @@ def _dropped_variance(fit: Fit) -> Any:
     pinned[fit.dropped] = False
     model = replace(solution.model, penalties=replace(fit.penalties, pinned=pinned))
     whole = model.reduced(solution.strengths.level_rho).quadratic[0]
-    scale = solution.pearson / residual_df(model.nobs, solution.total_edf)
+    scale = solution.pearson / residual_df(solution.task.totals.nobs, solution.total_edf)
     score, result = whole.score_at(minimum.coef), np.zeros(whole.information.shape)
     curves = {c.varying.start: c for c in fit.layout.curves if c.varying.start in dropped}
     for start in (*curves, *(dropped & set(fit.layout.constants.values()))):
@@ -124,4 +129,4 @@ def _corrected_edf(solution: Solution, dispersion: Vector, priors: list[Prior]) 
         extra += np.vdot(wider, data.regression.T @ information @ data.regression)
     influence = minimum.inverse @ information
     bound = 2 * influence.trace() - np.vdot(influence, influence.T)
-    return float(min(influence.trace() + extra, bound) + solution.level_edf.sum())
+    return float(min(influence.trace() + extra, bound) + solution.level_edf)

@@ -87,6 +87,6 @@ def _lasso_path(
     # Further rounds would only chase the noise of the folds, and the refit does the converging.
     lasso = GroupLasso(groups, typical, strength, rounds=1 if training.family.linear else 2)
     task = with_folds(task, training, options.cv, options.seed)
-    run(replace(task, selector=lasso, curves=(), tol=np.inf))
+    run(replace(task, selector=lasso, curves=(), tol=np.inf, integrates=False))
     assert lasso.path is not None
     return lasso.path

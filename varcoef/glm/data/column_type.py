@@ -12,25 +12,29 @@ from varcoef.glm.data.labels import Labels, positions_among
 
 @dataclass(frozen=True, eq=False)
 class ColumnType:
-    kind: str = "any"  # or "real", "whole", "category", "ordered", "date" or "duration"
+    kind: str = "any"  # or "real", "single", "whole", "category", "ordered", "date" or "duration"
     categories: pd.Index | None = None
     timezone: str = ""
+    unit: str = ""  # of dates and durations
 
     def conformed(self, values: Values, name: str) -> Values:
         """Give values the zone, the categories or the kind of number that the fit saw."""
         if isinstance(values, pd.DatetimeIndex) and self.kind == "date":
-            return in_zone(values, self.timezone)
-        if isinstance(values, pd.TimedeltaIndex) and self.kind != "duration":
-            return as_days(values)
+            return self._in_unit(in_zone(values, self.timezone))
+        if isinstance(values, pd.TimedeltaIndex):
+            return self._in_unit(values) if self.kind == "duration" else as_days(values)
         if self.categories is not None and values.ndim == 1:
             return self._as_categories(values, self.categories, name)
         if isinstance(values, np.ndarray):
-            if self.kind == "real":
-                return values.astype(float, copy=False)
+            if self.kind in ("real", "single"):  # in which 0.3 > 0.3 must not come true
+                return values.astype(float if self.kind == "real" else np.float32, copy=False)
             whole = self.kind == "whole" and values.dtype.kind == "f"
             if whole and ((values % 1 == 0) & (np.abs(values) < 2.0**53)).all():
                 return values.astype(np.int64)
         return values
+
+    def _in_unit(self, values: Any) -> Any:
+        return values.as_unit(self.unit) if self.unit else values
 
     def _as_categories(self, values: Values, categories: pd.Index, name: str) -> Labels:
         if not isinstance(values, Labels):
@@ -48,16 +52,16 @@ class ColumnType:
         return Labels(np.r_[found, -1][values.codes], extended)
 
 
-def type_of(values: Values, keep_durations: bool) -> ColumnType:
+def type_of(values: Values, keep_durations: bool, single: bool) -> ColumnType:
     if isinstance(values, Labels):
         if values.text or values.boolean:
             return ColumnType()
         return ColumnType("ordered" if values.ordered else "category", values.levels)
     if isinstance(values, pd.DatetimeIndex):
-        return ColumnType("date", timezone=zone_name(values))
+        return ColumnType("date", timezone=zone_name(values), unit=values.unit)
     if isinstance(values, pd.TimedeltaIndex):
-        return ColumnType("duration" if keep_durations else "real")
-    return ColumnType("real" if values.dtype.kind == "f" else "whole")
+        return ColumnType("duration", unit=values.unit) if keep_durations else ColumnType("real")
+    return ColumnType("single" if single else "real" if values.dtype.kind == "f" else "whole")
 
 
 def to_series(values: Values, index: pd.Index) -> Any:

@@ -58,6 +58,12 @@ def clean(values: Any, name: str) -> Values:
     return _clean_series(pd.Series(values, copy=False), name)
 
 
+def is_single(values: Any) -> bool:
+    """Whether a column of any library holds floats of single precision."""
+    stored = getattr(values, "dtype", getattr(values, "type", None))
+    return str(stored).lower() in ("float32", "float", "float[pyarrow]")
+
+
 def _from_polars(series: Any) -> Any:
     import polars as pl
 
@@ -80,6 +86,9 @@ def _from_polars(series: Any) -> Any:
 
 def _clean_series(series: pd.Series, name: str) -> Values:
     dtype = series.dtype
+    if getattr(getattr(dtype, "pyarrow_dtype", None), "ordered", False):
+        series = series.array.__arrow_array__().to_pandas()
+        dtype = series.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         labels = _labels(series.array.codes, dtype.categories, text=False)
         return replace(labels, ordered=bool(dtype.ordered))

@@ -132,7 +132,10 @@ class Expression:
                 return eval(_compiled(self.program), {**scope, "__builtins__": _IMPORTS})
         except Exception as error:
             self._refuse_disguised(table)
-            raise FormulaError(f"Cannot evaluate {self.code}: {error}") from error
+            hint = ""
+            if "truth value" in str(error):
+                hint = " Join comparisons as in (a > 1) & (a < 4), each in its own brackets."
+            raise FormulaError(f"Cannot evaluate {self.code}: {error}{hint}") from error
 
     def _refuse_disguised(self, table: Table) -> None:
         for name in self.columns.values():

@@ -56,7 +56,7 @@ def read_factors(
     available, (roles, extra) = column_names(data), arguments.coded()
     scope = Scope(dict.fromkeys([*available, *extra]), namespace, count_rows(data))
     codes = [*formula.response, *formula.predictors, *formula.modifiers]
-    codes += [*roles.filled().values(), *formula.random]
+    codes += [*roles.filled().values(), *formula.groupings]
     try:
         written = {code: scope.compile(code) for code in dict.fromkeys(codes)}
     except FormulaError as error:

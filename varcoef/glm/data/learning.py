@@ -27,7 +27,10 @@ def with_types(expression: Expression, table: Table) -> Expression:
     as_such = ".dt." in expression.program or any(
         isinstance(each, timed) for each in (*values.values(), *expression.constants.values())
     )
-    return replace(expression, types={name: type_of(v, as_such) for name, v in values.items()})
+    types = {name: type_of(v, as_such, name in table.single) for name, v in values.items()}
+    if expression.bare:  # and whose dates are read to the full, in any unit
+        types = {name: replace(own, unit="") for name, own in types.items()}
+    return replace(expression, types=types)
 
 
 def learn(

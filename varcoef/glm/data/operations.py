@@ -63,10 +63,10 @@ ACCESSORS = {
 LOOKUPS = _names("isin map replace np.isin np.interp np.digitize")
 # A column under one of these may be missing, since the expression says what happens then.
 MISSING_AWARE = _names(
-    "fillna isna isnull notna notnull combine_first ffill bfill interpolate shift pd.isna pd.notna "
+    "fillna replace isna isnull notna notnull combine_first ffill bfill interpolate shift pd.isna pd.notna "
     "np.isnan np.isfinite np.nan_to_num np.fmax np.fmin"
 )
-MAKING_MISSING = frozenset({"where", "mask", "replace", "np.where"})
+MAKING_MISSING = frozenset({"where", "mask", "np.where"})
 
 
 def standard_function(name: str) -> Any:
@@ -93,15 +93,31 @@ def _kind(value: Any) -> str:
     return getattr(getattr(value, "dtype", None), "kind", "O")
 
 
+def _inferred(value: Any) -> Any:
+    """Booleans with gaps are objects, and stay so when the gaps are filled."""
+    objects = isinstance(value, pd.Series) and value.dtype == object
+    return value.infer_objects() if objects else value
+
+
+def _inverted(value: Any) -> Any:
+    value = _inferred(value)
+    return ~(value.astype("boolean") if _kind(value) == "O" else value)
+
+
+def _signed(value: Any) -> Any:
+    return value.astype(np.int64) if _kind(value) == "u" else 1 * value
+
+
 def unwrapped(function: Callable[..., Any], *operands: Any) -> Any:
     """Apply arithmetic to whole numbers, which stay whole only where that is exact."""
+    operands = tuple(map(_inferred, operands))
     if not all(_kind(operand) in "biu" for operand in operands):
         return function(*operands)
     real = function(*(1.0 * operand for operand in operands))
     if not np.all((np.abs(real) < 2.0**62) & (real % 1 == 0)):
         return real
     try:
-        return function(*(1 * operand for operand in operands))
+        return function(*map(_signed, operands))
     except ValueError:  # a negative power of 1
         return real
 
@@ -116,6 +132,7 @@ ARITHMETIC: dict[str, Callable[..., Any]] = {
     "Sub": lambda a, b: unwrapped(operator.sub, a, b),
     "Pow": lambda a, b: unwrapped(operator.pow, a, b),
     "Mult": _times,
+    "Invert": _inverted,
     "USub": lambda a: unwrapped(operator.neg, a),
 }
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from varcoef._engine.arrays import Array, Vector
-from varcoef.glm.data.columns import Values, aligned, clean, missing, settled
+from varcoef.glm.data.columns import Values, aligned, clean, is_single, missing, settled
 from varcoef.glm.data.roles import Roles, array_column
 
 
@@ -21,6 +21,7 @@ class Table:
     index: pd.Index  # of all rows given
     kept: Vector | None = None  # marks them; None if all are
     n_missing: int = 0
+    single: frozenset[str] = frozenset()  # the columns that came in single precision
 
     def __len__(self) -> int:
         return len(self.index) if self.kept is None else int(np.count_nonzero(self.kept))
@@ -75,7 +76,8 @@ class Table:
     def part(self, rows: slice) -> "Table":
         """Return some of the kept rows, as a table in their own right."""
         index = pd.RangeIndex(len(range(len(self))[rows]))
-        return Table({name: values[rows] for name, values in self.columns.items()}, index)
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        return Table(columns, index, single=self.single)
 
 
 def is_dask(data: Any) -> bool:
@@ -144,7 +146,7 @@ def read_table(data: Any, names: Iterable[str], extra: Mapping[str, Any]) -> Tab
             raise ValueError(
                 f"{name!r} has {len(columns[name])} values for {len(index)} rows. Give one per row."
             )
-    return Table(columns, index)
+    return Table(columns, index, single=frozenset(n for n in raw if is_single(raw[n])))
 
 
 def _mapping_index(raw: dict[str, Any], extra: Mapping[str, Any]) -> pd.Index:

@@ -36,6 +36,7 @@ COV_TYPES: dict[str, ScoreVariance] = {
 }
 MAX_LAGS = 10_000
 DEFAULT_FOLDS = 10
+NODES = (5, 100)  # fewer cannot tell where a posterior lies
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +51,7 @@ class Options:
     seed: int
     maxiter: int
     tol: float | None
+    nodes: int | None
 
 
 def make_options(
@@ -60,6 +62,7 @@ def make_options(
     shared: bool = False,
     lam: Any = None,
     uses_folds: bool = False,
+    nodes: int | None = None,
     cv: Any,
     cov_type: str | None,
     cov_kwds: Mapping[str, Any] | None,
@@ -79,12 +82,14 @@ def make_options(
         raise ValueError(f"tol must be a positive number, not {tol!r}.")
     if method != "cv" and not uses_folds and not (isinstance(cv, int) and cv == DEFAULT_FOLDS):
         raise ValueError("cv= would change nothing: it gives the folds of method='cv'.")
+    if nodes is not None:
+        _check_nodes(training, nodes)
     if lam is not None or shared:
         penalty = "curvature"
     if cov_type is None:
         cov_type = _default_cov_type(training, penalty)
     _check_time(training, method, cov_type)
-    plain = not (training.ways or training.survey or training.formula.random)
+    plain = not (training.ways or training.survey or training.formula.groupings)
     plain = plain and training.family.predictors.stop == 1 and penalty == "auto" and method != "cv"
     return Options(
         method=method,
@@ -97,7 +102,19 @@ def make_options(
         seed=seed,
         maxiter=maxiter,
         tol=tol,
+        nodes=nodes,
     )
+
+
+def _check_nodes(training: Training, nodes: int) -> None:
+    check_whole("nodes", nodes, 1, NODES[1])
+    design = training.encoder.design
+    if training.family.linear or not design.has_random_effects:
+        raise ValueError("nodes= would change nothing: no random effects need to be integrated.")
+    if nodes > 1 and not design.one_intercept:
+        raise ValueError("Quadrature is for one random intercept. Leave out nodes=.")
+    if 1 < nodes < NODES[0]:
+        raise ValueError(f"nodes must be 1, for Laplace's method, or at least {NODES[0]}.")
 
 
 def _default_cov_type(training: Training, penalty: str) -> str:
@@ -106,7 +123,7 @@ def _default_cov_type(training: Training, penalty: str) -> str:
     if training.clock is not None:
         return "time"
     if training.ways:
-        return "jackknife"
+        return "cluster" if training.formula.absorbed else "jackknife"
     return "robust" if training.formula.curves and penalty == "auto" else "nonrobust"
 
 

@@ -14,16 +14,34 @@ def check_roles(roles: Roles, family: Family, formula: Formula) -> None:
             "two ways of clustering. Give the primary units as groups=": roles.second_groups,
             "time=. The primary units in groups= allow for any correlation": roles.time,
             "re(), whose levels would need weights too. Give it as groups=": formula.random,
+            "fe(). Write C(g)": formula.absorbed,
         }
         for text in (text for text, given in conflicts.items() if given):
             raise ValueError(f"A sampling design cannot be combined with {text}.")
     if roles.time is not None and (roles.second_groups or family.predictors.stop > 1):
         other = "two ways of clustering" if roles.second_groups else f"the {family.name} family"
         raise ValueError(f"time= cannot be combined with {other}. Give the times as groups=.")
+    _check_groupings(roles, family, formula)
     if roles.exposure is not None and not family.link.takes_exposure:
         raise ValueError("exposure= needs a log link. Choose such a family, or give offset=.")
     if roles.offset is not None and family.predictors.stop > 1:
         raise ValueError(f"A {family.name} model takes no offset. Make it a term of the formula.")
+
+
+def _check_groupings(roles: Roles, family: Family, formula: Formula) -> None:
+    conflicts = {
+        "re()": formula.random,
+        "time=": roles.time,
+        f"the {family.name} family": family.predictors.stop > 1,
+    }
+    for other in (other for other, given in conflicts.items() if given and formula.absorbed):
+        name = grouping_name(formula.absorbed[0])
+        raise ValueError(f"fe() cannot be combined with {other}. Write C({name}) or re({name}).")
+    if roles.time and any(e.margins for effects in formula.random.values() for e in effects):
+        raise ValueError(
+            "time= cannot be combined with a curve in re(): both describe a level's own course. "
+            "Leave out one of them."
+        )
 
 
 def check_estimable(training: Training) -> None:

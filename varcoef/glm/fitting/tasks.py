@@ -11,6 +11,7 @@ from varcoef.glm.terms.layout import Layout
 
 TOLERANCE = 3e-7  # on the mean weighted square change of eta; the last step squares the error
 EXACT_TOLERANCE = 1e-18  # where no smoothing is chosen, so that the answer is unique
+ABSORBING_TOLERANCE = 1e-12  # the same where some fixed effects may be on their way to infinity
 
 
 def make_task(training: Training, layout: Layout, options: Options, penalties: Penalties) -> Task:
@@ -18,6 +19,7 @@ def make_task(training: Training, layout: Layout, options: Options, penalties: P
     options.score_variance.check(layout.design)
     watched = [curve for curve in layout.curves if curve.n_varying and options.lam is None]
     typical, largest = magnitudes(training, layout)
+    exact = ABSORBING_TOLERANCE if layout.design.absorbs else EXACT_TOLERANCE
     return Task(
         source=training.source,
         design=layout.design,
@@ -30,7 +32,8 @@ def make_task(training: Training, layout: Layout, options: Options, penalties: P
         largest=largest,
         curves=tuple((curve.varying, curve.smooth.mass) for curve in watched),
         maxiter=options.maxiter,
-        tol=options.tol or (TOLERANCE if is_choosing(layout, penalties) else EXACT_TOLERANCE),
+        tol=options.tol or (TOLERANCE if is_choosing(layout, penalties) else exact),
+        nodes=options.nodes,
     )
 
 

@@ -215,7 +215,9 @@ class _Parser:
 
     def idle(self, operator: str, first: int, reason: str) -> FormulaError:
         code = shortened(self.since(first))
-        remedy = "put the arithmetic inside I(...)" if "+" in code else f"write I({code})"
+        remedy = f"write I({code.replace(':', ' * ')})"
+        if "+" in code:
+            remedy = "put the arithmetic inside I(...)"
         return FormulaError(
             f"In {code}, {operator!r} would change nothing: {reason}. Leave it out, or {remedy}."
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import numpy as np
 from varcoef.exceptions import FormulaError
 from varcoef.glm.formula.algebra import expand, shortened, split_terms
 from varcoef.glm.formula.curve_term import check_options, curve_terms
+from varcoef.glm.formula.effect_term import EffectTerm, level_margins, merged, read_groupings
 from varcoef.glm.formula.formula import Formula
-from varcoef.glm.formula.quoting import crossing_code, quoting_hint
+from varcoef.glm.formula.quoting import quoting_hint
 from varcoef.glm.formula.r_habits import refuse_r_syntax
 from varcoef.glm.formula.shrink_term import shrink_term
 from varcoef.glm.formula.syntax import (
@@ -45,14 +47,23 @@ def _parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any]) -> F
     formula = Formula(text, tuple(code for (code,) in response), fixed)
     for (code,), (name, arguments, options) in ((t, call) for t, call in calls.items() if call):
         try:
-            values = {key: _evaluate(key, value, namespace) for key, value in options}
-            if len(values) < len(options):
-                raise FormulaError("an option is given twice.")
-            add = {"vc": _add_curves, "re": _add_random, "shrink": _add_shrunk}[name]
-            formula = add(formula, code, arguments, values)
+            add: dict[str, Any] = {
+                "vc": _add_curves,
+                "re": partial(_add_random, namespace),
+                "fe": _add_absorbed,
+                "shrink": _add_shrunk,
+            }
+            formula = add[name](formula, code, arguments, _values(options, namespace))
         except FormulaError as error:
             raise FormulaError(f"In {shortened(code)}: {error}") from None
     return formula
+
+
+def _values(options: list[tuple[str, str]], namespace: Mapping[str, Any]) -> dict[str, Any]:
+    values = {key: _evaluate(key, value, namespace) for key, value in options}
+    if len(values) < len(options):
+        raise FormulaError("an option is given twice.")
+    return values
 
 
 def _evaluate(key: str, code: str, namespace: Mapping[str, Any]) -> Any:
@@ -69,18 +80,42 @@ def _add_curves(formula: Formula, _: str, arguments: list[str], options: dict) -
     return formula.with_curves(curve_terms(read_multipliers(arguments[0]), modifiers, options))
 
 
-def _add_random(formula: Formula, _: str, arguments: list[str], options: dict) -> Formula:
-    check_options(options, ())
+def _add_random(
+    namespace: Mapping[str, Any], formula: Formula, _: str, arguments: list[str], options: dict
+) -> Formula:
+    check_options(options, ("correlated",))
     if len(arguments) not in (1, 2):
-        raise FormulaError("write re(g) for a random intercept, or re(g, z) for a random slope.")
-    refuse_arithmetic(arguments[0], ("+", "-", "*", "**", "~"))
-    added, random = read_multipliers(arguments[1]) if arguments[1:] else ((),), dict(formula.random)
-    for term in expand(arguments[0]) or [()]:
-        if not term:
-            raise FormulaError("the grouping factor comes first: re(g), or re(g, 1 + z).")
-        grouping = crossing_code([read_expression(code) for code in term])
-        random[grouping] = tuple(dict.fromkeys((*random.get(grouping, ()), *added)))
+        raise FormulaError("write re(g) for a random intercept, or re(g, 1 + z) to add a slope.")
+    if not isinstance(correlated := options.get("correlated", True), bool):
+        raise FormulaError("correlated must be True or False.")
+    code, added = arguments[1] if arguments[1:] else "1", []
+    refuse_arithmetic(code, ("-", "/", "**", "~"))
+    for term in expand(code):
+        call = special_call(term[0]) if len(term) == 1 else None
+        if call is None or call[0] != "vc":
+            check_ordinary(term)
+            added.append(EffectTerm(term, (), correlated))
+            continue
+        multipliers, *modifiers = call[1] or [""]
+        margins = level_margins(list(map(read_expression, modifiers)), _values(call[2], namespace))
+        added += [EffectTerm(each, margins, correlated) for each in read_multipliers(multipliers)]
+    if not added:
+        raise FormulaError(f"{code!r} names nothing to multiply.")
+    random = dict(formula.random)
+    for grouping in read_groupings(arguments[0]):
+        random[grouping] = merged([*random.get(grouping, ()), *added])
     return replace(formula, random=random)
+
+
+def _add_absorbed(formula: Formula, _: str, arguments: list[str], options: dict) -> Formula:
+    check_options(options, ())
+    if len(arguments) != 1:
+        raise FormulaError(
+            "give each factor its own term, as in fe(firm) + fe(year). For a slope in each level "
+            "write x:C(g)."
+        )
+    absorbed = dict.fromkeys([*formula.absorbed, *read_groupings(arguments[0])])
+    return replace(formula, absorbed=tuple(absorbed))
 
 
 def _add_shrunk(formula: Formula, code: str, arguments: list[str], options: dict) -> Formula:

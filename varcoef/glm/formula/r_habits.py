@@ -9,17 +9,19 @@ from varcoef.exceptions import FormulaError
 from varcoef.glm.formula.algebra import shortened, tokens
 from varcoef.glm.formula.quoting import quote
 
+MOST_POWERS = 9  # that a remedy lists
 SMOOTHS = ("s", "te", "ti", "t2")
 _SAME_IN_NUMPY = ("log", "log2", "log10", "log1p", "exp", "sqrt", "sin", "cos")
-_BY_FIRST_ARGUMENT = {
-    "factor": "C({0})",
-    "as.factor": "C({0})",
-    "ordered": "C({0}, Poly)",
+# {0} is the first argument, and {every} all of them.
+_TEMPLATES = {
+    "factor": "C({every})",
+    "ordered": "C({every}, contrast=Poly)",
     "relevel": "C({0}, Treatment('level'))",
-    "poly": "{0} + I({0}**2), or for a smooth effect vc(1, {0})",
-    "ns": "cr({0}, df=4, constraints='center'), or for a smooth effect vc(1, {0})",
+    "ns": "cr({every}, constraints='center'), or for a smooth effect vc(1, {0})",
+    "ifelse": "np.where({every})",
+    "cut": "pd.cut({0}, bins=[...])",
     "offset": "the offset as a column, given by from_formula(..., offset=)",
-    "c": "a list in square brackets",
+    "c": "[{every}]",
 } | {name: f"np.{name}({{0}})" for name in _SAME_IN_NUMPY}
 _BY_ALL_ARGUMENTS = {"cbind": " + ", "interaction": ":"}
 
@@ -42,7 +44,8 @@ def refuse_r_syntax(text: str, columns: Iterable[Any]) -> None:
         elif token.text == "|" and in_formula:
             first = opened[-1][0] + 1 if opened else 0
             last = next((t.start for t in found[i:] if t.depth < token.depth), None)
-            raise _random_effect(right.strip()[found[first].start : last])
+            code = right.strip()[found[first].start : last]
+            raise _random_effect(code) if opened else _fixed_effects(code)
         elif token.text == "." and before in ("", "+", "(") and after in ("", *"+-*:)^", "**"):
             named = set(re.findall(r"\w+", response))
             others = (str(column) for column in columns if column not in named)
@@ -55,9 +58,21 @@ def _random_effect(code: str) -> FormulaError:
     terms = [term.strip() for term in effects.replace("-", "+ -").split("+")]
     constant = not {"0", "-1", "- 1"} & set(terms)
     slopes = [term for term in terms if term.strip("- ") not in ("", "0", "1")]
-    ours = f"re({grouping}, {' + '.join(['1'] * constant + slopes)})" if slopes else None
+    independent = ", correlated=False" if "||" in code else ""
+    listed = " + ".join(["1"] * constant + slopes)
+    ours = f"re({grouping}, {listed}{independent})" if slopes else None
     logical = f" For a logical or, write I({code})." if len(terms) == len(slopes) == 1 else ""
     return FormulaError(f"For ({code}) write {ours or f're({grouping})'}.{logical}")
+
+
+def _fixed_effects(code: str) -> FormulaError:
+    """As fixest has them, after a bar."""
+    terms, factors = (part.strip() for part in code.split("|")[:2])
+    ours = " + ".join(f"fe({f.strip().replace('^', ':')})" for f in factors.split("+"))
+    return FormulaError(
+        f"For fixed effects write {terms} + {ours}; for a random effect, re(g). A logical or goes "
+        "inside I(...)."
+    )
 
 
 def in_our_words(call: ast.Call) -> str | None:
@@ -68,13 +83,26 @@ def in_our_words(call: ast.Call) -> str | None:
     if name in _BY_ALL_ARGUMENTS:
         protected = (f"I({a})" if re.search(r"[-+*/]", a) else a for a in arguments)
         return _BY_ALL_ARGUMENTS[name].join(protected)
-    return _BY_FIRST_ARGUMENT[name].format(*arguments, "x") if name in _BY_FIRST_ARGUMENT else None
+    others = [ast.unparse(node) for node in (*call.args[1:], *(k.value for k in call.keywords))]
+    if name == "log" and arguments and others:
+        return f"I(np.log({arguments[0]}) / np.log({others[0]}))"
+    if name == "poly" and arguments:
+        degree = min(int(others[0]), MOST_POWERS) if others and others[0].isdecimal() else 2
+        x = arguments[0] if arguments[0].isidentifier() else f"({arguments[0]})"
+        powers = (f"I({x}**{power})" for power in range(2, degree + 1))
+        return (
+            f"{' + '.join([arguments[0], *powers])}, or for a smooth effect vc(1, {arguments[0]})"
+        )
+    every = ", ".join(map(ast.unparse, (*call.args, *call.keywords)))
+    return _TEMPLATES[name].format(*arguments, "x", every=every) if name in _TEMPLATES else None
 
 
 def _smooth(modifiers: list[str], options: dict[str, str]) -> str:
     kind = options.get("bs", "").strip("'\"")
     if kind == "re":
         return f"re({', '.join(modifiers)})"
+    if kind == "fs" and len(modifiers) == 2:
+        return f"re({modifiers[1]}, vc({options.get('by', '1')}, {modifiers[0]}))"
     size = [f"k={options['k']}"] if options.get("k", "").isdigit() else []
     cycle = ["period=..."] if kind in ("cc", "cp") else []
     return f"vc({', '.join([options.get('by', '1'), *modifiers, *size, *cycle])})"

@@ -1,4 +1,4 @@
-"""Take apart the calls of vc(), re() and shrink(), whose arguments are not all Python."""
+"""Take apart the calls of vc(), re(), fe() and shrink(), whose arguments are not all Python."""
 
 import ast
 from functools import lru_cache
@@ -9,7 +9,7 @@ import patsy
 from varcoef.exceptions import FormulaError
 from varcoef.glm.formula.algebra import Term, expand, shortened, tokens
 
-SPECIAL = ("vc", "re", "shrink")
+SPECIAL = ("vc", "re", "fe", "shrink")
 
 
 def _tree(code: str) -> ast.expr:
@@ -33,7 +33,7 @@ def check_ordinary(term: Term) -> None:
             for node in ast.walk(_tree(code))
         ):
             raise FormulaError(
-                f"{':'.join(term)}: vc(), re() and shrink() must be terms of their own. "
+                f"{':'.join(term)}: vc(), re(), fe() and shrink() must be terms of their own. "
                 "Put an interaction inside, as in vc(z:g, u)."
             )
 

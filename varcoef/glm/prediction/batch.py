@@ -38,6 +38,7 @@ class Batch:
     process: ProcessPath | None = None  # that is added to the predictions
     weights: Callable[[], Vector | None] = lambda: None  # the complete rows' var_weights
     new: bool = False  # whether the fit may say nothing about some of the rows
+    random_effects: bool = True  # whether they are added
 
     def compute(self, function: Callable[[Rows], Array], distances: bool = False) -> Array:
         """Apply a function of rows, and return its results in the order of the complete rows."""
@@ -45,8 +46,11 @@ class Batch:
 
         def one(part: Table | Chunk) -> Array:
             if isinstance(part, Chunk):
-                return part.unsorted(function(part.rows))
-            rows = encoder.rows(part.columns, len(part), self.extrapolate)
+                rows = (
+                    part.rows if self.random_effects else encoder.without_random_effects(part.rows)
+                )
+                return part.unsorted(function(rows))
+            rows = encoder.rows(part.columns, len(part), self.extrapolate, self.random_effects)
             if self.process is not None:
                 rows = encoder.with_times(rows, part.columns)
             return function(encoder.with_distances(rows, part.columns) if distances else rows)
@@ -118,7 +122,9 @@ def warn(text: str) -> None:
     warnings.warn(text, VarcoefWarning, stacklevel=6)
 
 
-def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> Batch:
+def new_batch(
+    estimate: Estimate, data: Any, extrapolate: str, given: Roles, random_effects: bool = True
+) -> Batch:
     """``given`` holds the roles passed with the data; a time of None leaves out the process."""
     check_choice("extrapolate", extrapolate, EXTRAPOLATIONS)
     if is_dask(data):
@@ -131,7 +137,8 @@ def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> 
     fitted, extra = encoder.roles.filled(), {}
     if unknown := [role for role in given.filled() if role not in fitted]:
         raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
-    codes = list(encoder.expressions)
+    unused = set() if random_effects else encoder.only_in_random_effects
+    codes = [code for code in encoder.expressions if code not in unused]
     for role, code in fitted.items():
         (name,), value = encoder.inputs([code]), getattr(given, role)
         of_process = role in ("time", "groups")
@@ -151,7 +158,7 @@ def new_batch(estimate: Estimate, data: Any, extrapolate: str, given: Roles) -> 
     if weights is None and estimate.weights_column in column_names(data):
         weights = estimate.weights_column
     read = partial(_read_weights, data, weights, table)
-    return Batch(estimate, InMemory(parts), table, extrapolate, process, read, new=True)
+    return Batch(estimate, InMemory(parts), table, extrapolate, process, read, True, random_effects)
 
 
 def _read_weights(data: Any, weights: Any, table: Table) -> Vector | None:
@@ -171,17 +178,28 @@ def _own_weights(rows: Rows) -> Vector:
 
 
 def predict_new(
-    estimate: Estimate, which: str, extrapolate: str, given: Roles, strict: bool, data: Any
+    estimate: Estimate,
+    data: Any,
+    *,
+    which: str,
+    extrapolate: str,
+    given: Roles,
+    random_effects: bool,
+    strict: bool,
 ) -> Any:
+    def predict(frame: Any) -> Any:
+        batch = new_batch(estimate, frame, extrapolate, given, random_effects)
+        return replace(batch, new=strict).predict(which)
+
     if not is_dask(data):
-        return replace(new_batch(estimate, data, extrapolate, given), new=strict).predict(which)
+        return predict(data)
     from varcoef.glm.data.dask_source import map_lazily
 
     if not all(isinstance(value, str) for value in given.filled().values()):
         raise TypeError(
             "With a Dask frame, give an offset, exposure or time as the name of a column."
         )
-    return map_lazily(data, partial(predict_new, estimate, which, extrapolate, given, strict))
+    return map_lazily(data, predict)
 
 
 def training_batch(estimate: Estimate, fit: Fit, with_process: bool) -> Batch:

@@ -7,9 +7,11 @@ import pandas as pd
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.kernels import design_rows, loadings, tile_rows
+from varcoef._engine.design.level_kernels import level_rows
 from varcoef._engine.rows.rows import Rows, or_one
-from varcoef._engine.solve.level_effects import less_level_effects
+from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.student import critical_value
+from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_alpha
 from varcoef.glm.prediction.batch import Batch, warn
 from varcoef.glm.record.covariance import Covariance
@@ -24,11 +26,14 @@ class PredictionResults:
         On the input's index, with NaN for incomplete rows. ``predicted`` and ``se`` are the same.
     """
 
-    def __init__(self, batch: Batch, covariance: Covariance) -> None:
+    def __init__(self, batch: Batch, analysis: Analysis) -> None:
+        covariance, of_levels = analysis.covariance, analysis.level_covariance
         self._batch, self._df = batch, covariance.df
         self._eta, self._se = batch.empty_eta, batch.empty_eta
         if len(batch.table):
-            found = batch.compute(partial(_link_scale, batch, covariance), covariance.widens)
+            found = batch.compute(
+                partial(_link_scale, batch, covariance, of_levels), covariance.widens
+            )
             self._eta, self._se = batch.estimable(found)
         self._mean, slope = batch.estimate.family.link.inverse(batch.bounded(self._eta))
         self._se_mean = self._se * np.abs(slope)
@@ -95,32 +100,36 @@ class PredictionResults:
         return self._batch.labelled(np.array(values), [*names, "obs_ci_lower", "obs_ci_upper"])
 
 
-def _link_scale(batch: Batch, covariance: Covariance, rows: Rows) -> Array:
+def _link_scale(
+    batch: Batch, covariance: Covariance, of_levels: LevelCovariance, rows: Rows
+) -> Array:
     """Return each part of the mean on the link's scale, and its standard error."""
     pieces = []
     for tile in rows.tiles(tile_rows(batch.estimate.layout.design.n_coef)):
         eta = batch.eta(tile)
         values, gradients = zip(*batch.estimate.family.linked(eta), strict=True)
-        variances = [_variance(batch, covariance, tile, gradient) for gradient in gradients]
+        variances = [_variance(batch, covariance, of_levels, tile, g) for g in gradients]
         pieces.append(np.reshape([values, variances], (2, *eta.shape)))
     linked, variance = np.concatenate(pieces, axis=-1)
     return np.array([linked, np.sqrt(np.maximum(variance, 0))])
 
 
-def _variance(batch: Batch, covariance: Covariance, rows: Rows, weight: Array) -> Vector:
+def _variance(
+    batch: Batch, covariance: Covariance, of_levels: LevelCovariance, rows: Rows, weight: Array
+) -> Vector:
     """Return the variance of weight * eta, summed over the predictors."""
     estimate, design = batch.estimate, batch.estimate.layout.design
     dense = design_rows(design, rows, weight, batch.extrapolate == "linear")
     variance = np.zeros(rows.n)
-    if rows.level is not None:
-        known = rows.level_z * (rows.level >= 0)
-        dense = less_level_effects(dense, covariance.level_regression, rows.level, known)
-        variance += np.einsum("in,nij,jn->n", known, covariance.level_variance[rows.level], known)
+    if design.factors:
+        z = level_rows(design, rows, weight)
+        dense -= (z @ covariance.level_regression).T
+        variance += of_levels.forms(z, z)
     if batch.process is not None:
         variance, regression = batch.process.uncertainty(rows)
         dense -= regression
-    for factor in estimate.layout.random:
-        variance += factor.new_level_variance(design, estimate.variances, rows, weight)
+    for factor, prior in zip(estimate.layout.random, estimate.level_priors, strict=True):
+        variance += factor.new_level_variance(design, prior, rows, weight) * batch.random_effects
     for b, (block, part) in enumerate(
         zip(estimate.layout.encoder.blocks, rows.blocks, strict=True)
     ):

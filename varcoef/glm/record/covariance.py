@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from varcoef._engine.arrays import Array, Matrix, Vector
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,6 +15,9 @@ class Covariance:
     df: float  # of Student's t; infinite for the normal
     coef_df: Vector  # the same for each reported coefficient; NaN where too few clusters bear on it
     widens: bool  # beyond the fitted range of a curve
-    level_variance: Array  # of each level's effects given the rest, (n_levels, r, r)
-    level_regression: Array  # (n_levels, r, n_coef)
+    level_regression: Matrix  # how the level effects fall as the coefficients rise
     corrected_edf: float  # with what choosing the smoothing has cost
+
+    @property
+    def uses_t(self) -> bool:
+        return bool(self.df < np.inf or np.isfinite(self.coef_df).any())

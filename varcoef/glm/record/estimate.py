@@ -22,10 +22,12 @@ class Estimate:
     family: Family
     coef: Vector  # the engine's, level effects included
     edf: Vector  # per coefficient
-    level_edf: Vector  # per kind of level effect
-    variances: dict[str, float]  # of the random effects
+    level_edf: float
+    n_level_parameters: float  # what the level effects add to the likelihood's
+    variances: dict[str, float]  # of the random effects, as reported
+    level_priors: list[Matrix]  # the covariance of each random factor's, as the engine has them
     aliased: list[int]  # positions held at zero because terms overlap
-    absorbed: list[int]  # those of them that a curve holds
+    absorbed: list[int]  # those of them that a curve or the fixed effects hold
     inestimable: Vector | None  # a row that is not orthogonal to it depends on which those are
     weights_column: str | None  # of the var_weights, which new observations have too
     checksums: dict[str, float]  # of the rows
@@ -45,7 +47,7 @@ class Estimate:
 
     @property
     def total_edf(self) -> float:
-        return float(self.edf.sum() + self.level_edf.sum())
+        return float(self.edf.sum() + self.level_edf)
 
     @cached_property
     def values(self) -> Vector:

@@ -8,6 +8,7 @@ import pandas as pd
 from varcoef import plotting
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.report.level_tables import level_curves
 from varcoef.glm.report.tables import check_ratio
 from varcoef.glm.report.view import view_of
 from varcoef.glm.terms.curve import Curve
@@ -50,6 +51,26 @@ def plot_curve(analysis: Analysis, name: str, ax: Any, alpha: float, ratio: bool
     return ax
 
 
+def plot_level_curves(analysis: Analysis, name: str, ax: Any, group: Any, alpha: float) -> Any:
+    curve = analysis.estimate.layout.find(name)
+    levels = level_curves(analysis.estimate, name, None, group)
+    table = view_of(analysis.estimate, analysis.covariance, [name]).table(None, alpha)
+    figure, (own,) = plotting.panels(1) if ax is None else (None, [ax])
+    plotting.draw_level_curves(own, levels, table, 1 - alpha)
+    spread = table.assign(ci_lower=levels.min(axis=1), ci_upper=levels.max(axis=1))
+    _frame(own, curve.smooth, [table, spread], ratio=False)
+    plotting.label(own, curve.smooth.axes[0].name, _quantity(curve, "coefficient"), curve.name)
+    if figure is not None:
+        figure.legend(ncols=2, **LEGEND)
+    return figure or ax
+
+
+def _quantity(curve: Curve, kind: str) -> str:
+    if curve.column.parts:
+        return f"{kind} of {curve.multiplier}"
+    return "intercept" if kind == "coefficient" else "exp(intercept)"
+
+
 def _panels(layout: Layout, names: Any) -> list[list[Curve]]:
     """Give each curve a panel, but a factor's levels one between them."""
     curves = list(layout.curves)
@@ -81,9 +102,7 @@ def _draw(ax: Any, analysis: Analysis, curves: list[Curve], alpha: float, ratio:
         plotting.draw_curve(
             ax, tables[first.multiplier], 1 - alpha, np.exp(mean) if ratio else mean
         )
-        quantity = f"{quantity} of {first.multiplier}"
-        if not first.column.parts:
-            quantity = "exp(intercept)" if ratio else "intercept"
+        quantity = _quantity(first, quantity)
     _frame(ax, smooth, list(tables.values()), ratio)
     plotting.label(ax, axis.name, quantity, first.name if len(curves) == 1 else first.term)
 

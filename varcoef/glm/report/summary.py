@@ -10,14 +10,14 @@ from varcoef.glm.report.varying_coef_summary import Cells, VaryingCoefSummary
 
 def summarize(results: Any, alpha: float) -> VaryingCoefSummary:
     estimate = results._estimate
-    variances = results.variance_components
-    random = {"": variances.index, "variance": map(_number, variances)}
+
     tables = [
         _header(results),
         _constants(results, alpha),
         _curves(results),
         _by_column({"": results.p_equal.index, "p_equal": map(_p_value, results.p_equal)}),
-        _by_column(random | {"std dev": map(_number, np.sqrt(variances))}),
+        _random(results),
+        _absorbed(results),
     ]
     notes = [f"Formula: {estimate.formula}"]
     if results.curve_names and estimate.structure is None:
@@ -69,7 +69,7 @@ def _constants(results: Any, alpha: float) -> Cells:
     names = list(results._estimate.ordinary)
     table = coefficient_table(results._analysis, results._estimate.ordinary, alpha)
     coef, se = table["coef"].to_numpy(), table["se"].to_numpy()
-    letter = "z" if results._analysis.covariance.df == np.inf else "t"
+    letter = "t" if results.use_t else "z"
     with np.errstate(all="ignore"):
         statistic = coef / se
     columns = {"": names, "coef": map(_number, coef), "std err": map(_number, se)}
@@ -96,6 +96,29 @@ def _curves(results: Any) -> Cells:
     else:
         columns["structure"] = results.structure[table.index]
     return _by_column(columns)
+
+
+def _random(results: Any) -> Cells:
+    """A row lists its effect's correlations with those above it."""
+    variances, correlations, rows = results.variance_components, results.random_correlations, []
+    for factor in results._estimate.layout.random:
+        table = correlations[factor.name]
+        for name, _, _ in factor.effects():
+            above = table.loc[name, :name].iloc[:-1] if name in table else []
+            listed = (
+                " ".join("-" if np.isnan(value) else f"{value:.2f}" for value in above)
+                if any(above)
+                else ""
+            )
+            spread = _number(variances[name]), _number(np.sqrt(variances[name]))
+            rows.append([name, f"{len(factor.levels):,}", *spread, listed])
+    width = 5 if any(row[-1] for row in rows) else 4
+    return ["", "groups", "variance", "std dev", "corr"][:width], [row[:width] for row in rows]
+
+
+def _absorbed(results: Any) -> Cells:
+    effects = results.fixed_effects
+    return ["", "groups"], [[f"fe({name})", f"{len(own):,}"] for name, own in effects.items()]
 
 
 def _by_column(columns: dict[str, Any]) -> Cells:

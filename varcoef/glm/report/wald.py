@@ -1,5 +1,6 @@
 """Wald tests of linear constraints on the coefficients, as statsmodels reports them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -73,18 +74,26 @@ def _joint(analysis: Analysis, matrix: Matrix, values: Any, use_f: bool | None) 
     return ContrastResults(F=statistic / rank, df_num=rank, df_denom=min(df, residual))
 
 
-def wald_test_terms(analysis: Analysis, skip_single: bool) -> WaldTestResults:
+def wald_test_terms(
+    analysis: Analysis, skip_single: bool, extra: Iterable[tuple[str, Any]], combined: Iterable[str]
+) -> WaldTestResults:
     estimate = analysis.estimate
     terms: dict[str, list[int]] = {}
     for at in estimate.ordinary.values():
         terms.setdefault(estimate.layout.terms[at], []).append(at)
-    use_f, rows = bool(analysis.covariance.df < np.inf), {}
-    for term, positions in terms.items():
-        if len(positions) > 1 or not skip_single:
-            matrix = 1.0 * np.equal.outer(positions, range(len(estimate.values)))
-            found = _joint(analysis, matrix, 0.0, use_f)
-            dfs = [found.df_num, found.df_denom] if use_f else [found.df_denom]
-            rows[term] = [float(found.statistic), float(found.pvalue), *dfs]
+    tested = [(term, own) for term, own in terms.items() if len(own) > 1 or not skip_single]
+    for name in combined:
+        tested.append((name, [at for term, own in terms.items() if name in term for at in own]))
+        if not tested[-1][1]:
+            raise ValueError(f"No ordinary term holds {name!r}. The terms: {list(terms)}.")
+    every = range(len(estimate.values))
+    constraints: list[Any] = [(name, 1.0 * np.equal.outer(own, every), 0.0) for name, own in tested]
+    constraints += [(name, *_constraints(analysis, given)) for name, given in extra]
+    use_f, rows = analysis.covariance.uses_t, []
+    for _, matrix, values in constraints:
+        found = _joint(analysis, matrix, values, use_f)
+        dfs = [found.df_num, found.df_denom] if use_f else [found.df_denom]
+        rows.append([float(found.statistic), float(found.pvalue), *dfs])
     columns = ["statistic", "pvalue", "df_constraint", *["df_denom"] * use_f]
-    table = pd.DataFrame(list(rows.values()), list(rows), columns)
+    table = pd.DataFrame(rows, [name for name, _, _ in constraints], columns)
     return WaldTestResults(None, "F" if use_f else "chi2", None, table=table)

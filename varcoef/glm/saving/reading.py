@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from varcoef._engine.arrays import Array
 from varcoef._engine.design.basis import Basis
@@ -17,6 +18,7 @@ from varcoef._engine.fitting.convergence import REASONS, Convergence
 from varcoef._engine.inference.goodness import Goodness
 from varcoef._engine.rows.timeline import Timeline
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.column_type import ColumnType
@@ -34,9 +36,12 @@ from varcoef.glm.saving.values import untagged
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import Column
+from varcoef.glm.terms.effect import Effect
 from varcoef.glm.terms.encoder import Encoder
 from varcoef.glm.terms.layout import lay_out
+from varcoef.glm.terms.level_columns import LevelColumns
 from varcoef.glm.terms.part import Part
+from varcoef.glm.terms.random_factor import RandomFactor
 from varcoef.glm.terms.smooth import Smooth
 
 Document = dict[str, Any]
@@ -47,6 +52,7 @@ def from_document(document: Document, library: dict[str, Any]) -> Analysis:
     return Analysis(
         estimate,
         covariance=_covariance(document, estimate.layout.design),
+        level_covariance=_level_covariance(document["level_effects"], estimate.layout.design),
         tests=document["tests"],
         traces={
             name: Trace(
@@ -78,10 +84,12 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
     check_design(design)
     pairs = zip(document["blocks"], design.blocks, strict=True)
     centers = [_shaped(saved["centers"], block.n_columns) for saved, block in pairs]
-    coef, level_edf = _shaped(document["coefficients"], design.n_coef), np.zeros(0)
+    coef, layout = (
+        _shaped(document["coefficients"], design.n_coef),
+        lay_out(encoder, response, centers),
+    )
     if effects is not None:
-        coef = np.r_[coef, _shaped(effects["effects"], design.n_levels, design.n_effects).ravel()]
-        level_edf = _shaped(effects["edf"], design.n_effects)
+        coef = np.r_[coef, _shaped(effects["effects"], design.n_level_effects)]
     if not all(0 <= at < design.n_coef for at in document["aliased"] + document["absorbed"]):
         raise ValueError("it holds a coefficient at zero that it does not have")
     if fit["stop_reason"] not in REASONS:
@@ -90,12 +98,14 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
         formula=document["formula"],
         arrays=tuple(map(tuple, document["array_columns"])),
         response=response,
-        layout=lay_out(encoder, response, centers),
+        layout=layout,
         family=family,
         coef=coef,
         edf=_shaped(document["edf"], design.n_coef),
-        level_edf=level_edf,
+        level_edf=0.0 if effects is None else effects["edf"],
+        n_level_parameters=fit["level_parameters"],
         variances=document["variance_components"],
+        level_priors=_level_priors(document, layout.random),
         aliased=document["aliased"],
         absorbed=document["absorbed"],
         inestimable=None if inestimable is None else _shaped(inestimable, design.n_coef),
@@ -117,6 +127,13 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
         structure=selection and selection["structure"],
         path=selection and _path(selection),
     )
+
+
+def _level_priors(document: Document, factors: tuple[RandomFactor, ...]) -> list[Array]:
+    if (saved := document["random_covariances"]) is None:
+        variances = document["variance_components"]
+        return [np.diag([variances[name] for name, _, _ in f.effects()]) for f in factors]
+    return [_shaped(own, *f.transform.shape) for own, f in zip(saved, factors, strict=True)]
 
 
 def _shaped(array: Array, *shape: int) -> Array:
@@ -144,12 +161,12 @@ def _family(saved: Document, response: Response) -> Family:
 def _encoder(document: Document, library: dict[str, Any], predictors: range) -> Encoder:
     variables = {variable["code"]: variable for variable in document["variables"]}
     levels = {code: _levels(variable["levels"]) for code, variable in variables.items()}
-    blocks, eliminated = tuple(map(_block, document["blocks"])), None
+    blocks = tuple(map(_block, document["blocks"]))
+    effects = document["level_effects"] or {"factors": [], "fixed": False}
     for block in blocks:
         if block.grouping is not None:  # before a basis of that size is built
             check_coefficients(len(variables[block.grouping]["levels"]), block.grouping)
-    if (effects := document["level_effects"]) is not None:
-        eliminated = BlockColumns(own=_columns(effects["columns"]), grouping=effects["grouping"])
+
     roles, clock = Roles(offset=document["offset"], exposure=document["exposure"]), None
     if (process := document["process"]) is not None:
         clock = process["time"]["variable"], _axis(process["time"])
@@ -163,7 +180,8 @@ def _encoder(document: Document, library: dict[str, Any], predictors: range) -> 
         roles=roles,
         clock=clock,
         blocks=blocks,
-        eliminated=eliminated,
+        level_columns=tuple(map(_level_columns, effects["factors"])),
+        absorbs=effects["fixed"],
         predictors=predictors,
         curves={
             (curve["block"], blocks[curve["block"]].columns[curve["column"]]): curve["shape"]
@@ -186,7 +204,10 @@ def _expression(variable: Document) -> Expression:
         },
         types={
             name: ColumnType(
-                kind=t["kind"], categories=_levels(t["categories"]), timezone=t["timezone"]
+                kind=t["kind"],
+                categories=_levels(t["categories"]),
+                timezone=t["timezone"],
+                unit=t["unit"],
             )
             for name, t in variable["column_types"].items()
         },
@@ -216,6 +237,18 @@ def _block(block: Document) -> BlockColumns:
         smooth=block["spline"] and _smooth(block["spline"]),
         grouping=block["grouping"],
     )
+
+
+def _level_columns(factor: Document) -> LevelColumns:
+    effects = (
+        Effect(
+            column=_columns([effect["column"]])[0],
+            smooth=effect["spline"] and _smooth(effect["spline"]),
+            correlated=effect["correlated"],
+        )
+        for effect in factor["effects"]
+    )
+    return LevelColumns(grouping=factor["grouping"], effects=tuple(effects))
 
 
 def _axis(modifier: Document) -> Axis:
@@ -259,10 +292,8 @@ def _smooth(spline: Document) -> Smooth:
 
 
 def _covariance(document: Document, design: Design) -> Covariance:
-    n, levels, r = design.n_coef, design.n_levels, design.n_effects
-    variance, regression = np.zeros((0, 0, 0)), np.zeros((0, 0, n))
-    if (effects := document["level_effects"]) is not None:
-        variance, regression = effects["conditional_covariance"], effects["regression"]
+    n, effects = design.n_coef, document["level_effects"]
+    regression = np.zeros((0, n)) if effects is None else effects["regression"]
     return Covariance(
         matrix=_shaped(document["covariance"], n, n),
         band_matrix=_shaped(document["band_covariance"], n, n),
@@ -270,10 +301,24 @@ def _covariance(document: Document, design: Design) -> Covariance:
         df=document["t_df"],
         coef_df=_shaped(document["coefficient_t_df"], n),
         widens=document["widens_beyond_range"],
-        level_variance=_shaped(variance, levels, r, r),
-        level_regression=_shaped(regression, levels, r, n),
+        level_regression=_shaped(regression, design.n_level_effects, n),
         corrected_edf=document["fit"]["corrected_edf"],
     )
+
+
+def _level_covariance(effects: Document | None, design: Design) -> LevelCovariance:
+    if effects is None:
+        return LevelCovariance()
+    blocks, links, left = [], [], design.n_level_effects
+    stages = zip(effects["level_covariances"], effects["links"], strict=True)
+    for factor, (own, saved) in zip(design.factors, stages, strict=False):
+        blocks.append(_shaped(own, *factor.shape, factor.n_effects))
+        left -= factor.size
+        parts = saved["values"], saved["columns"], saved["row_ends"]
+        links.append(sparse.csr_array(parts, shape=(factor.size, left)))
+        links[-1].check_format(full_check=True)  # its products do not check their indices
+    core = _shaped(effects["remaining_covariance"], left, left)
+    return LevelCovariance(tuple(blocks), tuple(links), core)
 
 
 def _path(selection: Document) -> LassoPath:

@@ -25,9 +25,11 @@ VARIABLE = {
     "constants": {str: VALUE},
     "functions": {str: str},
     "transforms": {str: {"function": str, "learned": {str: VALUE}}},
-    # In which the program sees columns: "any", "real", "whole", "category", "ordered", "date" or
-    # "duration". One that is not listed is seen as it comes.
-    "column_types": {str: {"kind": str, "categories": (None, [VALUE]), "timezone": str}},
+    # In which the program sees columns: "any", "real", "single", "whole", "category", "ordered",
+    # "date" or "duration". One that is not listed is seen as it comes.
+    "column_types": {
+        str: {"kind": str, "categories": (None, [VALUE]), "timezone": str, "unit": str}
+    },
     "categorical": bool,
     "row_by_row": bool,
     "levels": (None, [VALUE]),
@@ -63,13 +65,23 @@ BLOCK = {
     "spline": (None, SPLINE),  # the columns multiply this,
     "grouping": (None, str),  # or an indicator for each level of this variable, or 1
 }
-LEVEL_EFFECTS = {  # of the largest grouping factor
-    "grouping": str,
-    "columns": [COLUMN],
-    "effects": ARRAY,  # (level, column)
-    "edf": ARRAY,
-    "conditional_covariance": ARRAY,  # given the coefficients
+SPARSE = {"values": ARRAY, "columns": ARRAY, "row_ends": ARRAY}
+LEVEL_EFFECTS = {  # run by factor, level, linear predictor, effect, and basis function
+    "fixed": bool,
+    "factors": [
+        {
+            "grouping": str,
+            "effects": [{"column": COLUMN, "spline": (None, SPLINE), "correlated": bool}],
+        }
+    ],
+    "effects": ARRAY,
+    "edf": float,
     "regression": ARRAY,  # how the effects fall as the coefficients rise
+    # Given the coefficients: for the first factors, the covariance within each level, and how its
+    # effects fall as those of later factors rise; and the covariance of all the remaining effects.
+    "level_covariances": [ARRAY],
+    "links": [SPARSE],
+    "remaining_covariance": ARRAY,
 }
 PROCESS = {  # an AR(1) process in time, which predictions add
     "time": MODIFIER,
@@ -119,7 +131,7 @@ MODEL = {
     "coefficients": ARRAY,
     "edf": ARRAY,
     "aliased": [int],  # coefficients held at zero
-    "absorbed": [int],  # those of them that a curve holds
+    "absorbed": [int],  # those of them that a curve or the fixed effects hold
     "inestimable": (None, ARRAY),  # a row can be predicted only if it is orthogonal to this
     "covariance": ARRAY,
     "band_covariance": ARRAY,
@@ -130,6 +142,9 @@ MODEL = {
     "level_effects": (None, LEVEL_EFFECTS),
     "process": (None, PROCESS),
     "variance_components": {str: float},
+    # Of a level's effects on the columns less their origins or centers, for the factors of
+    # level_effects and then of blocks. If null, the effects are independent.
+    "random_covariances": (None, [ARRAY]),
     "fit": {
         "rows": int,
         "observations": float,
@@ -143,6 +158,7 @@ MODEL = {
         "pearson": float,
         "pearson_variance": float,
         "corrected_edf": float,
+        "level_parameters": float,  # what the level effects add to the likelihood's parameters
         "method": str,
         "penalty": str,
         "cov_type": str,

@@ -62,6 +62,7 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
         "level_effects": encoder["random"] and _level_effects(estimate, covariance, n_coef),
         "process": None,
         "variance_components": estimate["variances"],
+        "random_covariances": None,
         "fit": _fit(estimate, old["statistics"], covariance["corrected_edf"]),
         "tests": {f"p_{name}": found for name, found in old["tests"].items()},
         "smoothing": {
@@ -93,7 +94,9 @@ def _variable(expression: dict[str, Any], encoder: dict[str, Any]) -> dict[str, 
     return {key: expression[key] for key in kept} | {
         "program": program,
         "functions": expression["functions"] | ({"add": "np.add"} if "add(" in program else {}),
-        "column_types": dict.fromkeys(expression["columns"].values(), as_seen | {"timezone": ""}),
+        "column_types": dict.fromkeys(
+            expression["columns"].values(), as_seen | {"timezone": "", "unit": ""}
+        ),
         "transforms": transforms,
         "row_by_row": expression["rowwise"],
         "levels": encoder["levels"].get(expression["code"]),
@@ -192,13 +195,20 @@ def _level_effects(
     estimate: dict[str, Any], covariance: dict[str, Any], n_coef: int
 ) -> dict[str, Any]:
     terms = estimate["encoder"]["random"]
+    effects = estimate["coef"][n_coef:]
+    columns = [
+        {"column": c, "spline": None, "correlated": False} for c in _columns(terms["columns"])
+    ]
+    ends = np.zeros(len(effects) + 1, int)
     return {
-        "grouping": terms["group"],
-        "columns": _columns(terms["columns"]),
-        "effects": estimate["coef"][n_coef:].reshape(-1, len(terms["columns"])),
-        "edf": estimate["level_edf"],
-        "conditional_covariance": covariance["level_variance"],
-        "regression": covariance["level_regression"],
+        "fixed": False,
+        "factors": [{"grouping": terms["group"], "effects": columns}],
+        "effects": effects,
+        "edf": float(estimate["level_edf"].sum()),
+        "regression": covariance["level_regression"].reshape(len(effects), n_coef),
+        "level_covariances": [covariance["level_variance"]],
+        "links": [{"values": np.zeros(0), "columns": ends[:0], "row_ends": ends}],
+        "remaining_covariance": np.zeros((0, 0)),
     }
 
 
@@ -215,6 +225,7 @@ def _fit(estimate: dict[str, Any], statistics: dict[str, Any], edf: float) -> di
         "pearson": statistics["pearson"],
         "pearson_variance": statistics["pearson_variance"],
         "corrected_edf": edf,
+        "level_parameters": float(estimate["level_edf"].sum()),  # its likelihood was conditional
         "iterations": estimate["n_iter"],
         "stop_reason": "unrecorded",
     }

@@ -12,7 +12,6 @@ from varcoef._version import __version__
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.expression import Expression
 from varcoef.glm.data.operations import standard_function
-from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
 from varcoef.glm.saving.programs import check_program
@@ -20,6 +19,7 @@ from varcoef.glm.saving.values import tagged
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import Column
+from varcoef.glm.terms.effect import Effect
 from varcoef.glm.terms.encoder import Encoder
 from varcoef.glm.terms.smooth import Smooth
 
@@ -59,9 +59,10 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "t_df": covariance.df,
         "coefficient_t_df": covariance.coef_df,
         "widens_beyond_range": covariance.widens,
-        "level_effects": _level_effects(estimate, covariance),
+        "level_effects": _level_effects(analysis),
         "process": estimate.process and _process(estimate.process, encoder),
         "variance_components": estimate.variances,
+        "random_covariances": estimate.level_priors,
         "fit": _fit(analysis),
         "tests": analysis.tests,
         "smoothing": {
@@ -104,7 +105,12 @@ def _variable(expression: Expression, encoder: Encoder) -> dict[str, Any]:
             for key, t in expression.transforms.items()
         },
         "column_types": {
-            name: {"kind": t.kind, "categories": _levels(t.categories), "timezone": t.timezone}
+            name: {
+                "kind": t.kind,
+                "categories": _levels(t.categories),
+                "timezone": t.timezone,
+                "unit": t.unit,
+            }
             for name, t in expression.types.items()
         },
         "categorical": expression.categorical,
@@ -185,16 +191,34 @@ def _process(process: ProcessPath, encoder: Encoder) -> dict[str, Any]:
     }
 
 
-def _level_effects(estimate: Estimate, covariance: Covariance) -> dict[str, Any] | None:
-    if (block := estimate.layout.encoder.eliminated) is None:
+def _level_effects(analysis: Analysis) -> dict[str, Any] | None:
+    estimate, covariance = analysis.estimate, analysis.covariance
+    encoder, of_levels = estimate.layout.encoder, analysis.level_covariance
+    if not encoder.level_columns:
         return None
     return {
-        "grouping": block.grouping,
-        "columns": _columns(block.own),
-        "effects": estimate.layout.design.level_effects(estimate.coef),
+        "fixed": encoder.absorbs,
+        "factors": [
+            {"grouping": own.grouping, "effects": list(map(_effect, own.effects))}
+            for own in encoder.level_columns
+        ],
+        "effects": estimate.coef[encoder.design.n_coef :],
         "edf": estimate.level_edf,
-        "conditional_covariance": covariance.level_variance,
         "regression": covariance.level_regression,
+        "level_covariances": list(of_levels.blocks),
+        "links": [
+            {"values": links.data, "columns": links.indices, "row_ends": links.indptr}
+            for links in of_levels.links
+        ],
+        "remaining_covariance": of_levels.core,
+    }
+
+
+def _effect(effect: Effect) -> dict[str, Any]:
+    return {
+        "column": _columns([effect.column])[0],
+        "spline": None if effect.smooth is None else _spline(effect.smooth),
+        "correlated": effect.correlated,
     }
 
 
@@ -213,6 +237,7 @@ def _fit(analysis: Analysis) -> dict[str, Any]:
         "pearson": goodness.pearson,
         "pearson_variance": goodness.pearson_variance,
         "corrected_edf": analysis.covariance.corrected_edf,
+        "level_parameters": estimate.n_level_parameters,
         "method": estimate.method,
         "penalty": estimate.penalty,
         "cov_type": estimate.cov_type,

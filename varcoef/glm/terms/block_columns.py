@@ -13,6 +13,7 @@ class BlockColumns:
     shared: tuple[Column, ...] = ()
     smooth: Smooth | None = None
     grouping: str | None = None  # the factor's code
+    centered: bool = False  # whether its slopes are independent of its intercept at their means
 
     @property
     def columns(self) -> tuple[Column, ...]:

@@ -1,7 +1,8 @@
 """Learn an encoder: code each term, and gather the columns into blocks that share a basis."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ from varcoef.glm.data.factors import Factors
 from varcoef.glm.data.table import Table
 from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.curve_term import CurveTerm
+from varcoef.glm.formula.effect_term import EffectTerm
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.margin import Margin
 from varcoef.glm.formula.quoting import plain_name
@@ -21,7 +23,9 @@ from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns, block_columns
 from varcoef.glm.terms.coding import beside_curves, contrast_columns, full_columns
 from varcoef.glm.terms.column import INTERCEPT, Column
+from varcoef.glm.terms.effect import Effect
 from varcoef.glm.terms.encoder import Encoder
+from varcoef.glm.terms.level_columns import LevelColumns
 from varcoef.glm.terms.modifiers import Modifiers, locate_modifiers
 from varcoef.glm.terms.origins import with_origins
 
@@ -46,10 +50,16 @@ def build_encoder(
     number = {located.margins: b for b, located in enumerate(modifiers)}
 
     roles = factors.roles.for_prediction()
-    codes = [*formula.predictors, *formula.random, *filter(None, [roles.groups])]
+    codes = [*formula.predictors, *formula.groupings, *filter(None, [roles.groups])]
     levels = {code: found for code in codes if (found := contents[code].levels) is not None}
-    effects = {grouping: coded(*terms) for grouping, terms in formula.random.items()}
-    eliminated, random = _random_blocks(effects, levels, predictors.stop == 1 and not roles.time)
+    locate = cache(partial(_located, factors, contents))
+    grouped = [
+        LevelColumns(code, tuple(_effects(terms, coded, locate)))
+        for code, terms in formula.random.items()
+    ]
+    grouped += [LevelColumns(code, (Effect(INTERCEPT),)) for code in formula.absorbed]
+    grouped.sort(key=lambda columns: -len(levels[columns.grouping]))
+    random = [_ridge_block(columns, levels) for columns in grouped if roles.time]
     used = (*codes, *formula.modifiers, *roles.filled().values())
     expressions = {code: factors.expressions[code] for code in used}
     encoder = Encoder(
@@ -59,7 +69,8 @@ def build_encoder(
         library={name: factors.library[name] for e in expressions.values() for name in e.calls},
         roles=roles,
         blocks=(*smooth_blocks, block_columns(fixed), *random),
-        eliminated=eliminated,
+        level_columns=tuple(_with_origins(own, origins) for own in grouped if not roles.time),
+        absorbs=bool(formula.absorbed),
         predictors=predictors,
         curves={(number[t.margins], c): t.shape for t, columns in curves for c in columns},
         shrunk=shrunk,
@@ -105,18 +116,22 @@ def _smooth_blocks(
         by_margins.setdefault(term.margins, []).extend(columns)
     found = []
     for margins, columns in by_margins.items():
-        spans = [_span(margin.modifier, contents[margin.modifier]) for margin in margins]
-        pairs = zip(margins, spans, strict=True)
-        clocks = [span.as_cycle(m.period) if m.period else span for m, span in pairs]
-        points = factors.source.map(
-            partial(_points, margins, clocks, factors.roles.averaging_weights)
-        )
-        located = locate_modifiers(margins, spans, points)
+        located = _located(factors, contents, margins)
         smooth = located.smooth()
         size = len(columns) * smooth.basis.size
         found.append((size, block_columns(columns, smooth=smooth), located))
     found.sort(key=lambda each: -each[0])  # rows are bucketed by the block that gains most from it
     return [block for _, block, _ in found], [located for _, _, located in found]
+
+
+def _located(
+    factors: Factors, contents: Mapping[str, Contents], margins: tuple[Margin, ...]
+) -> Modifiers:
+    spans = [_span(margin.modifier, contents[margin.modifier]) for margin in margins]
+    pairs = zip(margins, spans, strict=True)
+    clocks = [span.as_cycle(m.period) if m.period else span for m, span in pairs]
+    points = factors.source.map(partial(_points, margins, clocks, factors.roles.averaging_weights))
+    return locate_modifiers(margins, spans, points)
 
 
 def _span(code: str, contents: Contents) -> Axis:
@@ -131,16 +146,39 @@ def _points(
     return coordinates, None if weights is None else np.asarray(table.columns[weights])
 
 
-def _random_blocks(
-    effects: dict[str, list[Column]], levels: Mapping[str, pd.Index], eliminating: bool
-) -> tuple[BlockColumns | None, list[BlockColumns]]:
-    """Return the block that is eliminated, which is the largest, and the others."""
-    if any(column.shared for columns in effects.values() for column in columns):
-        raise FormulaError("re() cannot multiply a column that has a value per class.")
-    sizes = {code: len(columns) * len(levels[code]) for code, columns in effects.items()}
-    codes = sorted(sizes, key=lambda code: -sizes[code])
-    blocks = [block_columns(effects[code], grouping=code) for code in codes]
-    n_eliminated = 1 if blocks and eliminating else 0
-    for code in codes[n_eliminated:]:
-        check_coefficients(sizes[code], f"re({code}), beside time=, classes or a larger factor,")
-    return blocks[0] if n_eliminated else None, blocks[n_eliminated:]
+def _effects(
+    terms: tuple[EffectTerm, ...],
+    coded: Callable[..., list[Column]],
+    locate: Callable[..., Modifiers],
+) -> Iterator[Effect]:
+    for term in terms:
+        columns, smooth = coded(term.multiplier), None
+        if any(column.shared for column in columns):
+            raise FormulaError("re() cannot multiply a column that has a value per class.")
+        if term.margins:
+            smooth = locate(term.margins).smooth()
+        yield from (Effect(column, smooth, term.correlated) for column in columns)
+
+
+def _with_origins(columns: LevelColumns, origins: Mapping[str, float]) -> LevelColumns:
+    """Move a slope's column near zero, where a correlated intercept leaves the model the same."""
+
+    def moved(effect: Effect) -> Effect:
+        if len(effect.column.parts) != 1 or effect.smooth or not effect.correlated:
+            return effect
+        (part,) = effect.column.parts
+        parts = (part._replace(origin=origins.get(part.code, 0.0)),)
+        return replace(effect, column=replace(effect.column, parts=parts))
+
+    first = columns.effects[0]
+    if first.column.parts or not first.correlated:
+        return columns
+    return replace(columns, effects=tuple(map(moved, columns.effects)))
+
+
+def _ridge_block(columns: LevelColumns, levels: Mapping[str, pd.Index]) -> BlockColumns:
+    """A process in time takes the place of eliminated levels, so these become coefficients."""
+    code, own = columns.grouping, [effect.column for effect in columns.effects]
+    check_coefficients(len(own) * len(levels[code]), f"re({code}), beside time=,")
+    centered = own[0] == INTERCEPT and all(effect.correlated for effect in columns.effects)
+    return block_columns(own, grouping=code, centered=centered)

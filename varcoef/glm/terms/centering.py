@@ -23,7 +23,7 @@ def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> lis
     for block, found in zip(encoder.blocks, totals.columns, strict=True):
         centered = [column != INTERCEPT for column in block.own]
         if block.smooth is None:
-            possible = bool(intercept) and block.grouping is None
+            possible = bool(intercept) if block.grouping is None else block.centered
         else:
             possible = beside_curves and intercept == [INTERCEPT] and INTERCEPT in block.own
             centered = [bool(c.parts) and not encoder.has_factor(c) for c in block.own]

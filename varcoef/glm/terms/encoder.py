@@ -23,6 +23,7 @@ from varcoef.glm.data.table import Table, read_table
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import INTERCEPT, Column
+from varcoef.glm.terms.level_columns import LevelColumns
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +34,8 @@ class Encoder:
     library: dict[str, Any]  # the functions that the expressions call
     roles: Roles  # the codes of those that a prediction needs
     blocks: tuple[BlockColumns, ...]
-    eliminated: BlockColumns | None  # of the grouping factor that is eliminated level by level
+    level_columns: tuple[LevelColumns, ...]  # of the grouping factors that the engine eliminates
+    absorbs: bool  # whether those are of fe()
     predictors: range  # as the family has them
     curves: dict[tuple[int, Column], str | None]  # shapes by block and column, in written order
     shrunk: dict[str, list[Column]]  # by term
@@ -50,10 +52,18 @@ class Encoder:
         blocks = tuple(
             Block(self.basis(b), np.zeros(len(b.own)), len(b.shared)) for b in self.blocks
         )
-        if self.eliminated is None:
-            return Design(blocks, self.predictors)
-        n_levels = len(self.levels[str(self.eliminated.grouping)])
-        return Design(blocks, self.predictors, n_levels, len(self.eliminated.own))
+        m = len(self.predictors)
+        factors = (own.factor(len(self.levels[own.grouping]), m) for own in self.level_columns)
+        return Design(blocks, self.predictors, tuple(factors), self.absorbs)
+
+    @cached_property
+    def only_in_random_effects(self) -> set[str]:
+        """The factors that no other term reads."""
+        others = set(self.roles.filled().values())
+        for block in (block for block in self.blocks if block.grouping is None):
+            others |= {part.code for column in block.columns for part in column.parts}
+            others |= set(block.smooth.modifiers if block.smooth else ())
+        return set() if self.absorbs else self.expressions.keys() - others
 
     def is_factor(self, column: Column) -> bool:
         """Whether a column is made of levels alone."""
@@ -85,17 +95,21 @@ class Encoder:
         for code, fitted in ((c, levels) for c, levels in self.levels.items() if c in values):
             labels = as_labels(values[code], code)
             arrays[code] = level_codes(labels, fitted, code, code in new_allowed)
-        for code, width in self.widths.items():
+        for code, width in ((c, width) for c, width in self.widths.items() if c in values):
             arrays[code] = as_numbers(values[code], code, "this term")
             if arrays[code].shape[1:] != ((width,) if width > 1 else ()):
                 raise ValueError(f"{code} must have {width} columns, as it had in the fit.")
         return arrays
 
-    def rows(self, values: Mapping[str, Values], n: int, extrapolate: str) -> Rows:
-        every = (*self.blocks, *([self.eliminated] if self.eliminated else []))
-        in_columns = {p.code for block in every for c in block.own for p in c.parts}
-        groupings = {self.roles.groups, *(block.grouping for block in every)}
-        arrays = self._arrays(values, groupings - in_columns)
+    def rows(
+        self, values: Mapping[str, Values], n: int, extrapolate: str, random_effects: bool = True
+    ) -> Rows:
+        """Without ``random_effects``, the factors that only they read may be absent."""
+        columns = [column for block in self.blocks for column in block.own]
+        columns += [effect.column for own in self.level_columns for effect in own.effects]
+        groupings = {self.roles.groups, *(block.grouping for block in self.blocks)}
+        groupings |= {own.grouping for own in self.level_columns if not self.absorbs}
+        arrays = self._arrays(values, groupings - {p.code for c in columns for p in c.parts})
 
         def matrix(columns: tuple[Column, ...], *predictors: int) -> Array:
             if columns == (INTERCEPT,):
@@ -110,16 +124,38 @@ class Encoder:
             cell = t = None
             if (smooth := block.smooth) is not None:
                 cell, t = smooth.basis.locate(smooth.places(smooth.read(values), extrapolate))
+            elif block.grouping is not None and not random_effects:
+                blocks.append(self._of_no_level(block, n))
+                continue
             elif block.grouping is not None:
                 known = arrays[block.grouping].astype(np.int32)
                 cell = np.where(known < 0, len(self.levels[block.grouping]), known)
             shared = matrix(block.shared, self.predictors.stop) if block.shared else None
             blocks.append(BlockRows(matrix(block.own), shared, cell, t))
         rows = Rows(tuple(blocks), offset=self._offset(values))
-        if self.eliminated is None:
+        if not self.level_columns:
             return rows
-        level = arrays[str(self.eliminated.grouping)].astype(np.intp)
-        return rows._replace(level=level, level_z=matrix(self.eliminated.own))
+        if not (random_effects or self.absorbs):
+            return self.without_random_effects(rows)
+        z = [
+            own.with_curves(matrix(tuple(e.column for e in own.effects)), values, extrapolate)
+            for own in self.level_columns
+        ]
+        level = np.array([arrays[own.grouping] for own in self.level_columns], np.intp)
+        return rows._replace(level=level, level_z=z[0] if len(z) == 1 else np.vstack(z))
+
+    def without_random_effects(self, rows: Rows) -> Rows:
+        pairs = zip(self.blocks, rows.blocks, strict=True)
+        blocks = (part if b.grouping is None else self._of_no_level(b, rows.n) for b, part in pairs)
+        rows, factors = rows._replace(blocks=tuple(blocks)), self.design.factors
+        if not self.design.has_random_effects:
+            return rows
+        z = np.zeros((sum(factor.n_columns for factor in factors), rows.n))
+        return rows._replace(level=np.full((len(factors), rows.n), -1), level_z=z)
+
+    def _of_no_level(self, block: BlockColumns, n: int) -> BlockRows:
+        cell = np.full(n, len(self.levels[str(block.grouping)]))
+        return BlockRows(np.zeros((len(block.own), n)), cell=cell)
 
     def times(self, values: Mapping[str, Values]) -> Vector | None:
         return None if self.clock is None else self.clock[1].read(values[self.clock[0]])

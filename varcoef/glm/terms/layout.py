@@ -28,6 +28,7 @@ class Layout:
     encoder: Encoder
     design: Design
     transform: Matrix  # from the engine's coefficients to the reported ones
+    to_levels: Vector  # and to the constant that fixed effects take in the intercept's place
     curves: tuple[Curve, ...]
     random: tuple[RandomFactor, ...]
     constants: dict[str, int]  # positions, by the names in ``params``
@@ -75,7 +76,7 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
     suffixes = [""]
     if design.n_predictors > 1:
         suffixes = [f"[{label}]" for label in pd.Index(response.levels)[design.predictors.start :]]
-    random = random_factors(encoder, suffixes)
+    random = random_factors(encoder, suffixes, centers)
     terms = np.empty(design.n_coef, object)
     for name, positions in (item for factor in random for item in factor.ridges.items()):
         terms[positions] = name
@@ -126,12 +127,17 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
         transform[constant] += transform[position]
         transform[position] = 0
     _undo_origins(transform, encoder, first)
+    to_levels = np.zeros(design.n_coef)
+    if encoder.absorbs and (intercept := np.flatnonzero(ones)).size:
+        to_levels = transform[intercept[-1]] - np.eye(1, design.n_coef, intercept[-1])[0]
+        transform[intercept] -= to_levels
     keys = {term: {column.key for column in columns} for term, columns in encoder.shrunk.items()}
     blocks = zip(design.blocks, centers, strict=True)
     return Layout(
         encoder=encoder,
         design=replace(design, blocks=tuple(replace(b, center=center) for b, center in blocks)),
         transform=transform,
+        to_levels=to_levels,
         curves=tuple(curve for same in curves.values() for curve in same),
         random=random,
         constants=constants,

@@ -1,0 +1,129 @@
+"""fe(), against pyfixest and against a dummy for each level."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+from statsmodels.discrete.conditional_models import ConditionalLogit
+
+from tests.fitting import fit
+from tests.reference.make_pyfixest import CASES, RIGHT
+from varcoef.datasets import load_table
+
+PYFIXEST = json.loads((Path(__file__).parents[1] / "reference" / "pyfixest.json").read_text())
+
+
+@pytest.mark.usefixtures("real_data")
+@pytest.mark.parametrize("name", CASES)
+def test_wagepan_equals_pyfixest(name):
+    response, factors, vcov = CASES[name]
+    terms = " + ".join(f"fe({factor.replace('^', ':')})" for factor in factors.split(" + "))
+    options = {"cov_type": "HC1"} if vcov == "hetero" else {}
+    if isinstance(vcov, dict):
+        ways = vcov["CRV1"].split(" + ")
+        options = {"groups": ways if ways[1:] else ways[0]}
+    options |= {"var_weights": "hours"} if name == "weighted" else {}
+    family = "poisson" if name == "poisson" else None
+    results = fit(f"{response} ~ {RIGHT} + {terms}", load_table("wagepan"), family, **options)
+    coef, se, p = PYFIXEST[name]
+    assert list(results.params.index) == RIGHT.split(" + ")
+    assert_allclose(results.params, coef, rtol=1e-5)
+    # fixest takes the two races' years for one connected table, and so counts one effect more.
+    # Two ways give a negative variance in one direction, which we repair and it does not.
+    assert_allclose(results.bse, se, rtol={"interacted": 2e-4, "two_ways": 1e-3}.get(name, 1e-5))
+    assert ("negative variances" in str(results.check())) == (name == "two_ways")
+    assert_allclose(results.pvalues, p, rtol=1e-2, atol=1e-12)
+
+
+@pytest.mark.parametrize(("response", "family"), [("y", None), ("count", "poisson")])
+@pytest.mark.parametrize("options", [{}, {"cov_type": "HC3"}, {"freq_weights": "w"}])
+def test_it_equals_dummies(data, response, family, options):
+    absorbed, dummies = (
+        fit(f"{response} ~ x + vc(z, u, k=6) + {terms}", data, family, lam=0.01, **options)
+        for terms in ("fe(h) + fe(g) + fe(w)", "C(h) + g + C(w)")
+    )
+    names = absorbed.params.index
+    assert_allclose(absorbed.params, dummies.params[names], atol=1e-6)
+    assert_allclose(absorbed.bse, dummies.bse[names], rtol=1e-5)
+    assert_allclose([absorbed.aic, absorbed.df_resid], [dummies.aic, dummies.df_resid], 1e-7)
+    if "cov_type" not in options:  # an effect's own variance is always the model's
+        assert_allclose(*(r.get_prediction(data).se_mean for r in (absorbed, dummies)), rtol=1e-3)
+    effects = absorbed.fixed_effects
+    assert_allclose(effects["g"], [0, *dummies.params[["g[T.b]", "g[T.c]"]]], atol=1e-6)
+    assert effects["h"].iloc[0] == pytest.approx(dummies.params["Intercept"], abs=1e-6)
+
+
+def test_the_default_smoothing_and_tests_are_those_of_dummies(data):
+    absorbed, dummies = (fit(f"y ~ vc(z + x, u) + {t}", data) for t in ("fe(h)", "C(h)"))
+    assert_allclose(absorbed.curve("z"), dummies.curve("z"), atol=0.02)
+    p = [r.curve_table().loc["vc(x, u)", "p_constant"] for r in (absorbed, dummies)]
+    assert p[0] == pytest.approx(p[1], abs=0.02)
+
+
+def test_what_the_effects_absorb_is_held_at_zero_and_named(data):
+    data = data.assign(trait=np.sin(data["h"]), sum=data["x"] + np.cos(data["h"]) + data["w"])
+    results = fit("y ~ x + trait + sum + fe(h) + fe(w)", data)
+    assert results.params["x"] == pytest.approx(fit("y ~ x + fe(h) + fe(w)", data).params["x"])
+    assert results.bse[["trait", "sum"]].isna().all()
+    notes = " ".join(str(results.summary()).split())
+    assert "trait overlaps the fixed effects" in notes
+    assert "sum overlaps x and the fixed effects" in notes
+    assert np.isfinite(results.predict(data)).all()
+
+
+def test_a_modifier_that_the_effects_absorb_raises_no_alarm(data):
+    data = data.assign(year=data.index % 12, y=data["x"] + data["z"] + 50 * np.sin(data.index % 12))
+    results = fit("y ~ vc(z, year) + fe(year) + fe(h)", data)
+    assert str(results.check()) == "No problems found."
+
+
+def test_disconnected_parts_each_lose_a_degree_of_freedom(data):
+    data["other"] = 3 * (data["h"] // 10) + data["w"]
+    assert fit("y ~ x + fe(h) + fe(other)", data).df_resid == pytest.approx(800 - 1 - 40 - 12 + 4)
+
+
+def test_levels_with_only_zeros_change_nothing(data):
+    data["count"] *= data["h"] > 4
+    every, rest = (
+        fit("count ~ x + fe(h) + fe(g)", d, "poisson") for d in (data, data.query("h>4"))
+    )
+    assert every.converged
+    assert_allclose([every.params, every.bse], [rest.params, rest.bse], rtol=1e-6)
+    assert (every.fixed_effects["h"][:5] == -np.inf).all()
+    assert "In 5 levels of h" in str(every.summary())
+
+
+def test_a_binary_response_in_short_panels_is_near_the_conditional_logit():
+    rng, firm = np.random.default_rng(0), np.arange(400).repeat(5)
+    own = rng.normal(size=400)[firm]
+    x = rng.normal(size=2000) + own / 2
+    frame = pd.DataFrame({"y": 1 * (rng.random(2000) < expit(x + own)), "x": x, "firm": firm})
+    with pytest.warns(UserWarning, match="Dropped"):
+        exact = ConditionalLogit(frame["y"], frame[["x"]], groups=firm).fit()
+    results = fit("y ~ x + fe(firm)", frame, "binomial")
+    # What is left is of the order of 1 / 5², where dummies are 30% too large.
+    assert results.params["x"] == pytest.approx(exact.params["x"], rel=0.05)
+    assert results.bse["x"] == pytest.approx(exact.bse["x"], rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("formula", "family", "roles", "cause"),
+    [
+        ("y ~ fe(h) + re(g)", None, {}, r"with re\(\). Write C\(h\)"),
+        ("y ~ x + fe(h)", None, {"time": "u"}, "with time="),
+        ("label ~ x + fe(h)", "multinomial", {}, "multinomial"),
+        ("y ~ x + fe(h)", None, {"sampling_weights": "w"}, "sampling design"),
+    ],
+)
+def test_refusals(data, formula, family, roles, cause):
+    with pytest.raises(ValueError, match=cause):
+        fit(formula, data, family, **roles)
+
+
+def test_a_new_level_is_refused(data):
+    with pytest.raises(ValueError, match="level 99"):
+        fit("y ~ x + fe(h)", data).predict({"x": [0], "h": [99]})

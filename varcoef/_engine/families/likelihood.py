@@ -1,0 +1,45 @@
+"""The derivatives of the rows' log-likelihood, from which the engine makes its working model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.rows.rows import Rows, or_one
+
+# Per row: the root of the working weight (None for 1), the Pearson residual, half the deviance.
+Working = tuple[Any, Vector, Vector]
+
+
+class Likelihood(ABC):
+    """With one linear predictor, eta is (n,). With m of them it is (m, n), and ``derivatives``
+    takes the place of ``working``."""
+
+    @abstractmethod
+    def working(self, rows: Rows, eta: Vector) -> Working:
+        """Linearise, so that root * residual is the score."""
+
+    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
+        """For several predictors, return half the deviance, the score, and roots d and c.
+
+        A row's information on its predictors is diag(d²) - cc'.
+        """
+        raise NotImplementedError("This likelihood has one predictor.")
+
+    def information_roots(self, rows: Rows, eta: Array) -> Iterator[tuple[int, Array]]:
+        """Yield signs s and weights w of eta's shape: a row's information is the sum of s ww'."""
+        if eta.ndim == 1:
+            yield 1, np.broadcast_to(or_one(self.working(rows, eta)[0]), rows.n)
+            return
+        _, _, diagonal, coupling = self.derivatives(rows, eta)
+        yield from ((1, diagonal * one[:, None]) for one in np.eye(len(eta)))
+        yield -1, coupling
+
+    def score(self, rows: Rows, eta: Array) -> Array:
+        """Return the derivative of each row's log-likelihood with respect to eta, at scale 1."""
+        if eta.ndim > 1:
+            return self.derivatives(rows, eta)[1]
+        root, residual, _ = self.working(rows, eta)
+        return residual if root is None else root * residual

@@ -1,0 +1,61 @@
+"""Fixed effects: how many they are, and where a fit starts them."""
+
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from varcoef._engine.arrays import TINY, Matrix, Vector
+from varcoef._engine.design.level_sums import LevelSums
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import or_one
+
+DECIDED = 100.0  # the effect of a level whose responses all lie at one end of the mean's range
+
+
+def count_absorbed(sums: LevelSums) -> int:
+    """Each part of the data that two factors leave unconnected has one effect too many.
+
+    With three or more factors the count can still be a little high.
+    """
+    from scipy.sparse.csgraph import connected_components
+
+    edges = np.cumsum([0, *(n_levels for n_levels, _ in sums.shapes)])
+    factors = [np.arange(*ends) for ends in pairwise(edges)]
+
+    def n_parts(one: Vector, other: Vector) -> int:
+        both = np.r_[one, other]
+        links = sums.between[0] if len(both) == edges[-1] else sums.between[0][both][:, both]
+        return connected_components(links, directed=False, return_labels=False)
+
+    repeats = (max(n_parts(a, factors[k]) for a in factors[:k]) for k in range(1, len(factors)))
+    return int(edges[-1] - sum(repeats))
+
+
+def starting_effects(task: Task) -> Vector:
+    """Start the largest factor at its levels' means, and put decided levels out of the way."""
+    family, overall, parts = task.family, task.totals.mean_response, []
+    for k, factor in enumerate(task.design.factors):
+        weight, response, exposed = task.source.reduce(partial(_sums, k, factor.n_levels))
+        mean, effects = response / np.maximum(weight, TINY), np.zeros(factor.n_levels)
+        if not k:
+            rows = task.totals.nobs * weight / task.totals.weight
+            drawn_in = mean + (overall - mean) / (2 + 2 * rows)  # so that its link is finite
+            with np.errstate(all="ignore"):
+                effects = family.link(drawn_in) - family.link(overall)
+            effects[~np.isfinite(effects)] = 0
+            effects -= exposed / np.maximum(weight, TINY) - task.totals.offset / task.totals.weight
+        if family.separable:
+            effects[mean <= family.mean_range[0]] = -DECIDED
+            effects[mean >= family.mean_range[1]] = DECIDED
+        parts.append(effects)
+    return np.concatenate(parts)
+
+
+def _sums(k: int, n_levels: int, chunk: Chunk) -> Matrix:
+    """Sum by level the weight, and the weighted response and offset."""
+    rows = chunk.rows
+    weight = np.broadcast_to(or_one(rows.weight), rows.n)
+    each = weight, weight * rows.y, weight * (0 if rows.offset is None else rows.offset)
+    return np.array([np.bincount(rows.level[k], values, n_levels) for values in each])

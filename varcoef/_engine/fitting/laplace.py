@@ -1,0 +1,154 @@
+"""Integrate level effects out by Laplace's method.
+
+That adds half the log determinant of their information to minus the log-likelihood, and so to each
+row's score a term in how its weight changes with eta. The bias that many fixed effects give the
+coefficients of a binary response is, to first order, a term of the same form.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.design.design import Design
+from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.kernels import add_level_effects
+from varcoef._engine.design.level_kernels import level_rows
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Working
+from varcoef._engine.fitting.posterior import Posterior
+from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.solve.level_covariance import LevelCovariance
+from varcoef._engine.solve.level_effects import LevelEffects
+from varcoef._engine.solve.level_system import LevelSystem
+
+SPACING = 1e-4  # of the differences in eta
+MODE_TOLERANCE, MOST_MODE_STEPS = 1e-10, 60  # a step's chi-square per effect
+
+
+@dataclass(frozen=True, eq=False)
+class Laplace(Posterior):
+    design: Design
+    covariance: LevelCovariance
+    log_det: Callable[[], float]  # of the standardized effects' information
+    penalty: float  # their sum of squares at the modes
+
+    def working(self, rows: Rows, eta: Vector) -> Working:
+        moved = add_level_effects(np.zeros(eta.shape), self.design, self.skew, rows)
+        root, residual, half_deviance = self.family.working(rows, eta - moved)
+        root = np.broadcast_to(or_one(root), rows.n)
+        pull = self.pull(rows, eta - moved) / np.where(root == 0, np.inf, root)
+        return root, residual - root * moved + pull, half_deviance
+
+    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
+        moved = add_level_effects(np.zeros(eta.shape), self.design, self.skew, rows)
+        half_deviance, score, d, c = self.family.derivatives(rows, eta - moved)
+        score += self.pull(rows, eta - moved) - d * d * moved + c * (c * moved).sum(axis=0)
+        return half_deviance, score, d, c
+
+    def pull(self, rows: Rows, mode: Array) -> Array:
+        """Return what the determinant adds to each row's score."""
+        variance = self.variance(rows)
+        step = SPACING * (np.abs(mode) if self.family.link.in_units_of_response else 1)
+        if self.design.absorbs:
+            up, down = (self.family.link.inverse(mode + s)[1] for s in (step, -step))
+            bend = np.log((np.abs(up) + TINY) / (np.abs(down) + TINY)) / (2 * step)
+            return bend * _traced(self.family, rows, mode, variance) / 2
+        found = np.zeros(np.atleast_2d(mode).shape)
+        for predictor, axis in enumerate(np.eye(len(found))):
+            change = step * (axis[:, None] if mode.ndim > 1 else 1)
+            up, down = (_traced(self.family, rows, mode + s, variance) for s in (change, -change))
+            found[predictor] = (down - up) / (4 * step)
+        return found.reshape(mode.shape)
+
+    def variance(self, rows: Rows) -> Array:
+        """Return the covariance of the effects' parts in each row's predictors, (m, m, n)."""
+        m, design = self.design.n_predictors, self.design
+        axes = np.broadcast_to(np.eye(m)[:, :, None], (m, m, rows.n))
+        parts = {a: level_rows(design, rows, axes[a]) for a in design.predictors}
+        found = np.zeros((m, m, rows.n))
+        for a, b in ((a, b) for a in parts for b in parts if a >= b):
+            found[a, b] = found[b, a] = self.covariance.forms(parts[a], parts[b])
+        return found
+
+    def log_likelihood(self, solution: Solution, family: Family, scale: float) -> float:
+        predictor = solution.task.predictor(solution.reported_coef)
+        given = solution.task.source.reduce(partial(self._given_modes, family, scale, predictor))
+        return given - (self.penalty / self.scale + self.log_det()) / 2
+
+    def _given_modes(
+        self, family: Family, scale: float, predictor: Callable[[Rows], Array], chunk: Chunk
+    ) -> float:
+        """Another family changes the determinant too, which is allowed for to first order."""
+        rows, eta = chunk.rows, predictor(chunk.rows)
+        found = family.loglike(rows, family.mean(eta), scale)
+        if (family.parameter, scale) != (self.family.parameter, self.scale):
+            variance = self.variance(rows)
+            found -= _traced(family, rows, eta, variance).sum() / scale / 2
+            found += _traced(self.family, rows, eta, variance).sum() / self.scale / 2
+        return found
+
+
+def _traced(family: Family, rows: Rows, eta: Array, variance: Array) -> Vector:
+    """Return the trace of each row's information times its variance."""
+    if eta.ndim == 1:
+        return or_one(family.working(rows, eta)[0]) ** 2 * variance[0, 0]
+    _, _, d, c = family.derivatives(rows, eta)
+    return np.einsum("an,aan->n", d * d, variance) - np.einsum("an,abn,bn->n", c, variance, c)
+
+
+def by_laplace(
+    task: Task, coef: Vector, levels: LevelEffects, scale: float
+) -> tuple[Laplace, Vector, Gram]:
+    """Return the posterior, the coefficients with its means, and the Gram there."""
+    n_coef, design = task.design.n_coef, task.design
+    modes = coef[n_coef:] - (0 if task.posterior is None else task.posterior.skew)
+    modes, system = _modes(replace(task, posterior=None), coef[:n_coef], modes, levels, scale)
+    posterior = Laplace(
+        family=task.family,
+        scale=scale,
+        skew=0 * modes,
+        correction=None,
+        design=design,
+        covariance=system.covariance(scale),
+        log_det=system.log_det,
+        penalty=float((system.standardized(modes) ** 2).sum()),
+    )
+    predictor = task.predictor(np.r_[coef[:n_coef], modes])
+    pulls = task.source.reduce(partial(_pulls_by_level, posterior, predictor))
+    skew = system.solve(pulls[:, None])[0][:, 0]
+    # The working model takes the squares of the means, which hold those of the skew.
+    correction = system.outer(system.pull(skew), system.pull(skew)) / scale
+    posterior = replace(posterior, skew=skew, correction=correction)
+    coef = np.r_[coef[:n_coef], modes + skew]
+    return posterior, coef, replace(task, posterior=posterior).gram(coef)
+
+
+def _pulls_by_level(posterior: Laplace, predictor: Callable[[Rows], Array], chunk: Chunk) -> Vector:
+    with np.errstate(all="ignore"):
+        pull = posterior.pull(chunk.rows, predictor(chunk.rows))
+    return level_rows(posterior.design, chunk.rows, pull).sum(axis=0)
+
+
+def _modes(
+    task: Task, coef: Vector, modes: Vector, levels: LevelEffects, scale: float
+) -> tuple[Vector, LevelSystem]:
+    """Find the best effects for these coefficients, by Newton's method with halved steps."""
+    least, step, system = np.inf, 0 * modes, levels.system
+    for _ in range(MOST_MODE_STEPS):
+        gram = task.gram(np.r_[coef, modes + step]).total()
+        objective = gram.deviance.sum() + (system.standardized(modes + step) ** 2).sum()
+        if not objective <= least * (1 + 1e-12):  # rounding
+            step /= 2
+            continue
+        least, modes, system = objective, modes + step, LevelSystem(gram.by_level, system.root)
+        solved, gain = system.solve(gram.by_level.cross[0, :, -1:] - system.pull(modes)[:, None])
+        step = solved[:, 0]
+        if gain.item() < MODE_TOLERANCE * scale * len(modes):
+            return modes + step, system
+    return modes, system
