@@ -63,8 +63,8 @@ ACCESSORS = {
 LOOKUPS = _names("isin map replace np.isin np.interp np.digitize")
 # A column under one of these may be missing, since the expression says what happens then.
 MISSING_AWARE = _names(
-    "fillna replace isna isnull notna notnull combine_first ffill bfill interpolate shift pd.isna pd.notna "
-    "np.isnan np.isfinite np.nan_to_num np.fmax np.fmin"
+    "fillna replace isna isnull notna notnull combine_first ffill bfill interpolate shift "
+    "pd.isna pd.notna np.isnan np.isfinite np.nan_to_num np.fmax np.fmin"
 )
 MAKING_MISSING = frozenset({"where", "mask", "np.where"})
 
