@@ -12,6 +12,7 @@ from statsmodels.discrete.conditional_models import ConditionalLogit
 
 from tests.fitting import fit
 from tests.reference.make_pyfixest import CASES, RIGHT
+from varcoef import VarcoefWarning
 from varcoef.datasets import load_table
 
 PYFIXEST = json.loads((Path(__file__).parents[1] / "reference" / "pyfixest.json").read_text())
@@ -73,6 +74,8 @@ def test_what_the_effects_absorb_is_held_at_zero_and_named(data):
     assert "trait overlaps the fixed effects" in notes
     assert "sum overlaps x and the fixed effects" in notes
     assert np.isfinite(results.predict(data)).all()
+    with pytest.warns(VarcoefWarning, match="predicted as NaN"):
+        assert results.predict(data.assign(trait=data["trait"] + 1)).isna().all()
 
 
 def test_a_modifier_that_the_effects_absorb_raises_no_alarm(data):
@@ -83,7 +86,17 @@ def test_a_modifier_that_the_effects_absorb_raises_no_alarm(data):
 
 def test_disconnected_parts_each_lose_a_degree_of_freedom(data):
     data["other"] = 3 * (data["h"] // 10) + data["w"]
-    assert fit("y ~ x + fe(h) + fe(other)", data).df_resid == pytest.approx(800 - 1 - 40 - 12 + 4)
+    results = fit("y ~ x + fe(h) + fe(other)", data)
+    assert results.df_resid == pytest.approx(800 - 1 - 40 - 12 + 4)
+    with pytest.warns(VarcoefWarning, match="predicted as NaN"):
+        across = results.predict({"x": 0, "h": [0, 0, 39], "other": [1, 4, 1]})
+    assert across.isna().tolist() == [False, True, True]
+
+
+def test_rows_that_are_alone_in_their_level_change_no_error(data):
+    data["h"] = data["h"].where(data.index < 500, data.index)
+    every, rest = (fit("y ~ x + fe(h) + fe(g)", d, cov_type="HC1") for d in (data, data[:500]))
+    assert_allclose(every.bse, rest.bse)
 
 
 def test_levels_with_only_zeros_change_nothing(data):

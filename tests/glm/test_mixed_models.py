@@ -217,6 +217,9 @@ def test_a_variance_that_the_rows_do_not_determine_is_named(panel, formula, fami
 @pytest.mark.parametrize(
     ("formula", "family", "options", "cause"),
     [
+        ("y ~ re(h, 1 + x + I(2 * x))", None, {}, "repeats the factor's other columns"),
+        ("y ~ re(h, u + vc(1, u))", None, {}, "already holds its slope"),
+        ("np.sin(h) ~ x + re(h)", None, {}, "never varies within a level of h"),
         ("y ~ re(h)", None, {"nodes": 9}, "would change nothing"),
         ("binary ~ re(h, 1 + x)", "binomial", {"nodes": 9}, "one random intercept"),
         ("binary ~ re(h)", "binomial", {"nodes": 2}, "at least 5"),
@@ -229,3 +232,28 @@ def test_a_variance_that_the_rows_do_not_determine_is_named(panel, formula, fami
 def test_refusals(panel, formula, family, options, cause):
     with pytest.raises(ValueError, match=cause):
         fit(formula, panel, family, **options)
+
+
+@pytest.mark.parametrize(
+    "effects",
+    [
+        "1 + center(u)",
+        "1 + u + I(u**2)",
+        "1 + bs(u, df=3)",
+        "1 + I(u > 0.5)",
+        "vc(1, np.exp(u), k=4)",
+    ],
+)
+def test_level_curves_follow_any_function_of_the_modifier(panel, effects):
+    results = fit(f"bent ~ vc(1, u) + re(h, {effects})", panel)
+    expected = results.predict({"u": np.repeat([0.2, 0.9], 40), "h": np.tile(np.arange(40), 2)})
+    assert_allclose(results.level_curves("vc(1, u)", [0.2, 0.9]).to_numpy().ravel(), expected)
+
+
+def test_a_slope_on_a_factor_is_coded_by_contrasts(panel):
+    panel = panel.assign(b=1.0 * (panel["g"] == "b"), c=1.0 * (panel["g"] == "c"))
+    panel["y"] += np.sin(panel["h"]) * panel["b"] + np.cos(panel["h"]) * panel["c"]
+    coded, by_hand, cells = (fit(f"y ~ g + re(h, {e})", panel) for e in ("1 + g", "1 + b + c", "g"))
+    assert list(coded.variance_components.index) == ["re(h)", "re(h, g[T.b])", "re(h, g[T.c])"]
+    assert_allclose(coded.variance_components, by_hand.variance_components)
+    assert cells.llf == pytest.approx(coded.llf, abs=0.01)

@@ -52,6 +52,8 @@ from varcoef import FormulaError, GLMVaryingCoef
         ("y ~ factor(w, levels=[2, 1, 3])", "C(w, levels=[2, 1, 3])"),
         ("y ~ ifelse(x > 0, x, 0)", "np.where(x > 0, x, 0)"),
         ("y ~ I(w > 1 & w < 3)", "its own brackets"),
+        ("y ~ re(1 | h)", "re(g) for (1 | g)"),
+        ("y ~ x + fe(h^w)", "write a:b"),
         ("y ~ w %in% g", "a:b"),
     ],
 )

@@ -103,6 +103,8 @@ REFUSALS = [
     "time= cannot be combined",
     r"fe\(\) cannot be combined",
     "No random effect bears on",
+    "cannot be followed along",
+    "is not random",
     "a curve for each level",
     "cannot be combined with time=",
 ]

@@ -11,6 +11,7 @@ from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
+from varcoef._engine.fitting.absorbing import count_alone
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.level_variances import satterthwaite
@@ -62,9 +63,14 @@ def rows_df(solution: Solution) -> float:
 
 
 def small_sample_factor(solution: Solution, n_uncounted: int = 0) -> float:
-    """Count the coefficients and the fixed effects, but for some."""
-    count = solution.minimum.edf.sum() + solution.task.penalties.n_absorbed - n_uncounted
-    return solution.task.totals.nobs / residual_df(solution.task.totals.nobs, count)
+    """Count the coefficients and the fixed effects, but for some.
+
+    A row that has an effect to itself takes as much from the rows as from the effects.
+    """
+    task = solution.task
+    count = solution.minimum.edf.sum() + task.penalties.n_absorbed - n_uncounted
+    informative = task.totals.nobs - (0 if n_uncounted else count_alone(task))
+    return informative / residual_df(task.totals.nobs, count)
 
 
 def observed_information(solution: Solution) -> Matrix:

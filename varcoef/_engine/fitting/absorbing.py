@@ -1,5 +1,6 @@
 """Fixed effects: how many they are, and where a fit starts them."""
 
+from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 
@@ -19,18 +20,50 @@ def count_absorbed(sums: LevelSums) -> int:
 
     With three or more factors the count can still be a little high.
     """
+    repeats = (part.max() + 1 for _, _, part in _connected_parts(sums))
+    return int(sums.cross.shape[1] - sum(repeats))
+
+
+def unconnected(sums: LevelSums, generator: np.random.Generator) -> Vector:
+    """Return a change of the effects that only rows across unconnected parts would feel."""
+    change = np.zeros(sums.cross.shape[1])
+    for one, other, part in _connected_parts(sums):
+        shift = np.arange(part.max() + 1) * generator.uniform(1, 2)
+        change[one] += shift[part[: len(one)]]
+        change[other] -= shift[part[len(one) :]]
+    return change
+
+
+def _connected_parts(sums: LevelSums) -> Iterator[tuple[Vector, Vector, Vector]]:
+    """Pair each factor with the earlier one that splits it most; give their levels' parts."""
     from scipy.sparse.csgraph import connected_components
 
     edges = np.cumsum([0, *(n_levels for n_levels, _ in sums.shapes)])
     factors = [np.arange(*ends) for ends in pairwise(edges)]
 
-    def n_parts(one: Vector, other: Vector) -> int:
+    def parts(one: Vector, other: Vector) -> tuple[Vector, Vector, Vector]:
         both = np.r_[one, other]
         links = sums.between[0] if len(both) == edges[-1] else sums.between[0][both][:, both]
-        return connected_components(links, directed=False, return_labels=False)
+        return one, other, connected_components(links, directed=False)[1]
 
-    repeats = (max(n_parts(a, factors[k]) for a in factors[:k]) for k in range(1, len(factors)))
-    return int(edges[-1] - sum(repeats))
+    for k, own in enumerate(factors[1:], 1):
+        yield max((parts(earlier, own) for earlier in factors[:k]), key=lambda each: each[2].max())
+
+
+def count_alone(task: Task) -> int:
+    """Count the rows that are alone in a level, and so are fitted exactly."""
+    factors = task.design.factors if task.design.absorbs else ()
+    counts = [task.source.reduce(partial(_counts, k, f.n_levels)) for k, f in enumerate(factors)]
+    return task.source.reduce(partial(_alone, counts)) if counts else 0
+
+
+def _counts(k: int, n_levels: int, chunk: Chunk) -> Vector:
+    return np.bincount(chunk.rows.level[k], chunk.rows.frequency, n_levels)
+
+
+def _alone(counts: list[Vector], chunk: Chunk) -> int:
+    pairs = zip(counts, chunk.rows.level, strict=True)
+    return int(np.any([(count == 1)[level] for count, level in pairs], axis=0).sum())
 
 
 def starting_effects(task: Task) -> Vector:

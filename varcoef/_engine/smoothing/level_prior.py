@@ -15,10 +15,10 @@ from scipy import linalg
 from varcoef._engine.arrays import NO_INFORMATION, Array, Matrix, Vector
 from varcoef._engine.design.level_factor import LevelFactor
 from varcoef._engine.design.level_sums import LevelSums
+from varcoef._engine.solve.aliases import find_aliases
 
 START, LOWEST, HIGHEST = 1.0, -12.0, 28.0  # of a log d
 STEEPEST = 1e3  # entry of U
-COLLINEAR = 1e-10  # share of a column's information that the earlier ones are taken to leave
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,14 +80,23 @@ def level_prior(factors: Sequence[LevelFactor], sums: LevelSums) -> LevelPrior:
         for bundle in np.unique(factor.bundles):
             index = start + np.flatnonzero(factor.bundles == bundle)
             own, roughness = information[index][:, index], factor.roughness[index - start]
-            own += np.diag(COLLINEAR * own.diagonal() + NO_INFORMATION)
             if roughness.any():
-                whitening[index, index] = (roughness * max(own.diagonal() / roughness)) ** -0.5
+                most = max(*own.diagonal() / roughness, NO_INFORMATION)
+                whitening[index, index] = (roughness * most) ** -0.5
                 scaled.append(kinds[index].sum(axis=0))
             else:
-                whitening[np.ix_(index, index)] = np.linalg.inv(np.linalg.cholesky(own)).T
+                whitening[np.ix_(index, index)] = _whitening(own)
                 scaled += list(kinds[index])
                 pairs += [(later, earlier) for earlier, later in combinations(index, 2)]
         start += factor.n_columns
     n_levels = np.repeat([f.n_levels for f in factors], [f.n_effects for f in factors])
     return LevelPrior(whitening, np.array(scaled), np.array(pairs, int).reshape(-1, 2), n_levels)
+
+
+def _whitening(information: Matrix) -> Matrix:
+    if find_aliases(information, np.arange(len(information)), information.diagonal()):
+        raise ValueError(
+            "A column in re() is zero, or repeats the factor's other columns, so its effects have "
+            "no variance of their own. Drop it; a level's curve already holds its slope."
+        )
+    return np.linalg.inv(np.linalg.cholesky(information)).T

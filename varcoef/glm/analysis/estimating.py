@@ -3,8 +3,8 @@
 import numpy as np
 
 from varcoef._engine.arrays import Vector
+from varcoef._engine.fitting.absorbing import unconnected
 from varcoef._engine.smoothing.lasso_path import LassoPath
-from varcoef._engine.solve.level_effects import ABSORBED_SHARE
 from varcoef._engine.time.process_path import ProcessPath, estimate_path
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
 from varcoef.glm.analysis.level_findings import level_notes
@@ -71,19 +71,24 @@ def make_estimate(
 
 
 def _inestimable(fit: Fit, aliased: list[int]) -> Vector | None:
-    """Mix the ways in which constants can change while no training row's prediction does."""
-    solution, layout = fit.solution, fit.layout
-    constants, result = {*layout.constants.values()}, np.zeros(layout.design.n_coef)
-    information, generator = solution.model.gram.information, np.random.default_rng(0)
+    """Mix the ways in which constants and fixed effects can change while no fitted value does."""
+    solution, layout, design = fit.solution, fit.layout, fit.layout.design
+    constants, result = {*layout.constants.values()}, np.zeros(design.n_coef)
+    gram, generator = solution.model.gram.total(), np.random.default_rng(0)
+    information, effects = gram.information, np.zeros(0)
+    if design.absorbs:
+        aliased = [at for at in aliased if not layout.ones[0, at]]
+    if design.absorbs and aliased:
+        regression, explained = solution.levels.system.solve(gram.by_level.cross[0, :, :-1])
+        information = information - explained
     for at in aliased:
         if constants.issuperset([at, *(others := solution.aliases[at])]):
             weights = np.linalg.solve(information[others][:, others], information[others, at])
-            left = information[at, at] - weights @ information[others, at]
-            if left > ABSORBED_SHARE * information[at, at]:  # fixed effects hold the rest
-                continue
-            size = generator.uniform(1, 2) / (solution.task.typical[at] if others else 1)
-            result[[at, *others]] += size * np.r_[1, -weights]
-    return result if result.any() else None
+            typical = solution.task.typical[at] if gram.information[at, at] else 1
+            result[[at, *others]] += generator.uniform(1, 2) / typical * np.r_[1, -weights]
+    if design.absorbs:
+        effects = unconnected(gram.by_level, generator) - (regression @ result if aliased else 0)
+    return np.r_[result, effects] if result.any() or effects.any() else None
 
 
 def _weights_column(fit: Fit) -> str | None:

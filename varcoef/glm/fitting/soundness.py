@@ -1,10 +1,18 @@
 """Refuse rows and roles from which a model cannot be estimated."""
 
+from functools import partial
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix
 from varcoef._engine.families.family import Family
+from varcoef._engine.rows.chunk import Chunk
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.quoting import grouping_name
+
+ROUNDING = 1e-14  # share of a sum of squares
 
 
 def check_roles(roles: Roles, family: Family, formula: Formula) -> None:
@@ -51,6 +59,8 @@ def check_estimable(training: Training) -> None:
             f"The response {training.response.name} has one value in all {found.n_rows} rows that "
             "are used, so there is nothing to explain. It must vary."
         )
+    if family.continuous:
+        _check_within_levels(training)
     # Counts have a variance of their own, beside which that of single rows' effects can be seen.
     own_variance = family.known_scale and not family.estimates_parameter
     if (own_variance and not family.variance_is_certain(found)) or not found.unweighted:
@@ -61,3 +71,25 @@ def check_estimable(training: Training) -> None:
                 f"re({grouping_name(code)}) has one row for each level, so its effects cannot be "
                 "told from the noise. Drop the term, or group by a factor whose levels repeat."
             )
+
+
+def _check_within_levels(training: Training) -> None:
+    """One row for each level has a refusal of its own."""
+    design, found = training.encoder.design, training.totals
+    for k, columns in enumerate(training.encoder.level_columns):
+        n_levels, name = design.factors[k].n_levels, grouping_name(columns.grouping)
+        if n_levels >= found.n_rows or "offset" in found.present:
+            continue
+        count, total, squares = training.source.reduce(
+            partial(_by_level, k, n_levels, found.mean_response)
+        )
+        if (squares - total**2 / count).sum() < ROUNDING * squares.sum():
+            raise ValueError(
+                f"{training.response.name} never varies within a level of {name}, so no noise is "
+                "left to estimate. Fit one row for each level, without this term."
+            )
+
+
+def _by_level(k: int, n_levels: int, mean: float, chunk: Chunk) -> Matrix:
+    y = chunk.rows.y - mean
+    return np.array([np.bincount(chunk.rows.level[k], w, n_levels) for w in (None, y, y * y)])

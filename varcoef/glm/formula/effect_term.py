@@ -12,6 +12,14 @@ from varcoef.glm.formula.syntax import read_expression, refuse_arithmetic
 
 DEFAULT_SIZE = 8  # of a level's curve, which has few rows, and whose cost is the size squared
 
+# Operators that Python would apply to whole-number ids.
+SLIPS = {
+    "+": "give each factor its own term, as in re(a) + re(b) or fe(a) + fe(b).",
+    "|": "the factor comes first: re(g) for (1 | g), and re(g, 1 + t) for (t | g).",
+    "^": "for the combinations of two factors write a:b.",
+    "&": "for the combinations of two factors write a:b.",
+}
+
 
 @dataclass(frozen=True)
 class EffectTerm:
@@ -30,8 +38,9 @@ def level_margins(modifiers: list[str], options: dict[str, Any]) -> tuple[Margin
 
 def read_groupings(code: str) -> list[str]:
     """Return the code of each factor that g, a:b or a/b stands for."""
-    if any((token.text, token.depth) == ("+", 0) for token in tokens(code)):
-        raise FormulaError("give each factor its own term, as in re(a) + re(b) or fe(a) + fe(b).")
+    for token in tokens(code):
+        if not token.depth and token.text in SLIPS:
+            raise FormulaError(SLIPS[token.text])
     refuse_arithmetic(code, ("+", "-", "*", "**", "~"))
     terms = expand(code)
     if not terms or () in terms:

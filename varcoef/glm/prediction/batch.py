@@ -93,8 +93,8 @@ class Batch:
         if unknown.any():
             warn(
                 f"{unknown.sum()} rows are predicted as NaN: they have a combination of levels or "
-                "values about which the training rows say nothing. Drop the interaction or the "
-                "overlapping term that the summary names."
+                "values about which the training rows say nothing. Drop the interaction, the "
+                "overlapping term that the summary names, or one of two unconnected fe() terms."
             )
         return np.where(unknown, np.nan, values)
 
@@ -137,6 +137,8 @@ def new_batch(
     fitted, extra = encoder.roles.filled(), {}
     if unknown := [role for role in given.filled() if role not in fitted]:
         raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
+    if encoder.absorbs and not random_effects:
+        raise ValueError("random_effects=False would change nothing: fe() is not random.")
     unused = set() if random_effects else encoder.only_in_random_effects
     codes = [code for code in encoder.expressions if code not in unused]
     for role, code in fitted.items():

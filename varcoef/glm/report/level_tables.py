@@ -8,11 +8,12 @@ import pandas as pd
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.fitting.absorbing import DECIDED
 from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.data.columns import clean
+from varcoef.glm.data.labels import level_codes
 from varcoef.glm.formula.quoting import grouping_name
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.terms.column import Column
 from varcoef.glm.terms.curve import Curve
-from varcoef.glm.terms.part import Part
 from varcoef.glm.terms.random_factor import RandomFactor
 
 
@@ -67,20 +68,46 @@ def level_curves(estimate: Estimate, name: str, at: Any, group: str | None) -> p
 
 def _design(estimate: Estimate, factor: RandomFactor, curve: Curve, points: list[Vector]) -> Matrix:
     """Return what multiplies a level's effects in its departure from the curve."""
-    predictor = curve.channel // len(estimate.layout.encoder.blocks[curve.block].own)
+    encoder = estimate.layout.encoder
+    predictor = curve.channel // len(encoder.blocks[curve.block].own)
     width = len(factor.transform) // len(factor.suffixes)
-    slope = Column("", (*curve.column.parts, Part(curve.smooth.modifiers[0], 0)))
+    along = set(encoder.inputs(curve.smooth.modifiers))
     rows = np.zeros((len(points[0]), len(factor.transform)))
-    for _, effect, place in factor.effects():
-        if place.start // width != predictor:
+    for name, effect, place in factor.effects():
+        # Such as t in z:t. A product with any other variable is that variable's coefficient.
+        further = [
+            p._replace(origin=0.0)
+            for p in effect.column.parts
+            if along >= {*encoder.inputs([p.code])}
+        ]
+        further = [p for p in further if not Column("", (p,)).key <= curve.column.key]
+        slope = Column("", tuple(further))
+        if place.start // width != predictor or effect.column.key - slope.key != curve.column.key:
             continue
-        if effect.smooth is None and effect.column.key == slope.key:
-            rows[:, place] = points[0][:, None]
-        elif effect.smooth is None:
-            rows[:, place] = effect.column.key == curve.column.key
-        elif (effect.column.key, effect.smooth.modifiers) == (
-            curve.column.key,
-            curve.smooth.modifiers,
-        ):
-            rows[:, place] = effect.smooth.values(points)
+        smooth = effect.smooth
+        if smooth is not None and not along >= {*encoder.inputs(smooth.modifiers)}:
+            smooth, place = None, slice(place.start, place.start + 1)  # it averages to its constant
+        codes = [part.code for part in further] + list(smooth.modifiers if smooth else ())
+        values = _along_modifier(estimate, curve, points, codes, name)
+        for code in values.keys() & encoder.levels.keys():
+            values[code] = level_codes(values[code], encoder.levels[code], code, allow_new=False)
+        slope.fill(own := np.empty(len(rows)), values, encoder.levels)
+        rows[:, place] = own[:, None] * (smooth.values(smooth.read(values)) if smooth else 1)
     return rows
+
+
+def _along_modifier(
+    estimate: Estimate, curve: Curve, points: list[Vector], codes: list[str], effect: str
+) -> dict[str, Any]:
+    """Evaluate functions of a curve's modifier at some of its points."""
+    encoder, (modifier,) = estimate.layout.encoder, curve.smooth.modifiers
+    labels = curve.smooth.axes[0].labels(points[0])
+    if {*codes} <= {modifier}:
+        return {modifier: clean(labels, modifier)}
+    if not encoder.expressions[modifier].bare:
+        raise ValueError(
+            f"{effect} cannot be followed along {modifier}. Use predict() on rows for each level."
+        )
+    return dict(
+        encoder.evaluate({encoder.inputs([modifier])[0]: labels}, codes, {}, "constant").columns
+    )

@@ -82,6 +82,7 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
     encoder = _encoder(document, library, family.predictors)
     design, inestimable = encoder.design, document["inestimable"]
     check_design(design)
+    n_free = design.n_coef + design.n_level_effects * design.absorbs
     pairs = zip(document["blocks"], design.blocks, strict=True)
     centers = [_shaped(saved["centers"], block.n_columns) for saved, block in pairs]
     coef, layout = (
@@ -108,7 +109,7 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
         level_priors=_level_priors(document, layout.random),
         aliased=document["aliased"],
         absorbed=document["absorbed"],
-        inestimable=None if inestimable is None else _shaped(inestimable, design.n_coef),
+        inestimable=None if inestimable is None else _shaped(inestimable, n_free),
         weights_column=document["variance_weights"],
         checksums=fit["checksums"],
         scale=fit["scale"],

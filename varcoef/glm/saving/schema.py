@@ -132,7 +132,8 @@ MODEL = {
     "edf": ARRAY,
     "aliased": [int],  # coefficients held at zero
     "absorbed": [int],  # those of them that a curve or the fixed effects hold
-    "inestimable": (None, ARRAY),  # a row can be predicted only if it is orthogonal to this
+    # Over the coefficients and any fixed effects: only a row orthogonal to it can be predicted.
+    "inestimable": (None, ARRAY),
     "covariance": ARRAY,
     "band_covariance": ARRAY,
     "band_shift": ARRAY,  # from the coefficients to the centre of the bands

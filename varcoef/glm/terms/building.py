@@ -1,6 +1,6 @@
 """Learn an encoder: code each term, and gather the columns into blocks that share a basis."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
@@ -38,9 +38,12 @@ def build_encoder(
     def coded(*terms: Term) -> list[Column]:
         return [c for term in terms for c in full_columns(term, contents, predictors.stop)]
 
+    def contrasted(terms: Sequence[Term]) -> list[Column]:
+        return contrast_columns(terms, contents, factors.codings, predictors.stop)
+
     curves = [(term, coded(term.multiplier)) for term in formula.curves]
     shrunk = {term.name: coded(*term.terms) for term in formula.shrunk}
-    fixed = contrast_columns(formula.fixed, contents, factors.codings, predictors.stop)
+    fixed = contrasted(formula.fixed)
     _check_contrasts(formula, factors)
     penalized = [column for columns in shrunk.values() for column in columns]
     fixed, merged = beside_curves(fixed + penalized, curves, contents)
@@ -54,7 +57,9 @@ def build_encoder(
     levels = {code: found for code in codes if (found := contents[code].levels) is not None}
     locate = cache(partial(_located, factors, contents))
     grouped = [
-        LevelColumns(code, tuple(_effects(terms, coded, locate)))
+        LevelColumns(
+            code, tuple(_effects(terms, coded, None if roles.time else contrasted, locate))
+        )
         for code, terms in formula.random.items()
     ]
     grouped += [LevelColumns(code, (Effect(INTERCEPT),)) for code in formula.absorbed]
@@ -80,12 +85,14 @@ def build_encoder(
 
 
 def _check_contrasts(formula: Formula, factors: Factors) -> None:
-    ordinary = {code for term in formula.fixed for code in term}
+    effects = (effect for effects in formula.random.values() for effect in effects)
+    slopes = [effect.multiplier for effect in effects if effect.correlated and not effect.margins]
+    ordinary = {code for term in (*formula.fixed, *slopes) for code in term}
     for code, coding in factors.codings.items():
         if coding.get("contrast") is not None and code not in ordinary:
             raise FormulaError(
-                f"The contrast in {code} would change nothing: in vc(), re() and shrink() each "
-                "level has its own coefficient. Leave it out."
+                f"The contrast in {code} would change nothing: in vc() and shrink(), and as a "
+                "grouping factor, each level has its own coefficient. Leave it out."
             )
 
 
@@ -149,14 +156,19 @@ def _points(
 def _effects(
     terms: tuple[EffectTerm, ...],
     coded: Callable[..., list[Column]],
+    contrasted: Callable[..., list[Column]] | None,
     locate: Callable[..., Modifiers],
 ) -> Iterator[Effect]:
+    """Correlated effects are coded as ordinary terms are, so that none repeats the others."""
+    together = [term.multiplier for term in terms if term.correlated]
+    ordinary = contrasted(together) if contrasted and together else []
     for term in terms:
-        columns, smooth = coded(term.multiplier), None
+        columns = coded(term.multiplier)
         if any(column.shared for column in columns):
             raise FormulaError("re() cannot multiply a column that has a value per class.")
-        if term.margins:
-            smooth = locate(term.margins).smooth()
+        smooth = locate(term.margins).smooth() if term.margins else None
+        if ordinary and term.correlated and smooth is None and len(columns) > 1:
+            columns = [c for c in ordinary if {p.code for p in c.parts} == {*term.multiplier}]
         yield from (Effect(column, smooth, term.correlated) for column in columns)
 
 

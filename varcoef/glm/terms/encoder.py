@@ -20,6 +20,7 @@ from varcoef.glm.data.factors import inputs, required
 from varcoef.glm.data.labels import level_codes
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import Table, read_table
+from varcoef.glm.formula.quoting import CROSSING, grouping_name
 from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import INTERCEPT, Column
@@ -94,7 +95,8 @@ class Encoder:
         arrays = {}
         for code, fitted in ((c, levels) for c, levels in self.levels.items() if c in values):
             labels = as_labels(values[code], code)
-            arrays[code] = level_codes(labels, fitted, code, code in new_allowed)
+            name = grouping_name(code) if CROSSING in code else code
+            arrays[code] = level_codes(labels, fitted, name, code in new_allowed)
         for code, width in ((c, width) for c, width in self.widths.items() if c in values):
             arrays[code] = as_numbers(values[code], code, "this term")
             if arrays[code].shape[1:] != ((width,) if width > 1 else ()):
