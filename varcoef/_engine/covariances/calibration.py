@@ -11,8 +11,10 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.run import run
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
+from varcoef._engine.inference.uncertainty import Uncertainty
 
 SETTLED_CHANGE = np.log(1.25)  # a dispersion that changes by less would hardly change a curve
+UNMOVED = 1e-3  # a chi-square for each degree of freedom of the variance
 
 Curves = list[tuple[slice, Vector]]  # the varying coefficients of each, and their roughness
 
@@ -38,13 +40,27 @@ def calibrated(
     """Measure the dispersion of each curve's score, and fit again with it."""
     used, n_iter = None, solution.convergence.n_iter
     for _ in range(variance.n_calibrations if curves else 0):
-        dispersion = variance.for_smoothing(solution).dispersion(curves)
+        uncertainty = variance.for_smoothing(solution)
+        dispersion = uncertainty.dispersion(curves)
         if used is not None and np.nanmax(np.abs(np.log(dispersion / used))) < SETTLED_CHANGE:
+            solution = replace(solution, measured=uncertainty)
             break
         task, used = replace(_with_dispersion(solution.task, dispersion), family=family), dispersion
         solution = run(task, solution)
         n_iter += solution.convergence.n_iter
+        if variance.n_calibrations > 1 and _still_holds(uncertainty, solution):
+            measured = replace(uncertainty, minimum=solution.minimum, scale=solution.scale)
+            solution = replace(solution, measured=measured)
+            break
     return replace(solution, convergence=replace(solution.convergence, n_iter=n_iter))
+
+
+def _still_holds(uncertainty: Uncertainty, solution: Solution) -> bool:
+    """Whether the fit has moved too little to change the residuals' variance."""
+    if solution.task.design.has_random_effects or solution.task.posterior is not None:
+        return False  # the variance also holds the effects' prior
+    moved = solution.minimum.distance(uncertainty.minimum.coef) / solution.scale
+    return moved < UNMOVED * uncertainty.df and solution.task.design.timeline is None
 
 
 def with_free_scale(family: Family) -> Family:

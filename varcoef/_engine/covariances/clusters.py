@@ -116,6 +116,6 @@ class Clusters:
         for sign, root in family.information_roots(chunk.rows, predictor(chunk.rows)):
             # A sampling weight multiplies the score, and so counts twice in its variance.
             weight = root * np.sqrt(or_one(chunk.rows.sampling))
-            for part, dense in adjusted_parts(design, regression, chunk, weight):
-                total += self.members(cluster[part]) @ (sign * (dense @ directions) ** 2)
+            for part, dense in adjusted_parts(design, regression, chunk, weight, directions):
+                total += self.members(cluster[part]) @ np.square(dense, out=dense) * sign
         return total

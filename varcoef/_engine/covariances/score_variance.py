@@ -48,7 +48,10 @@ class ScoreVariance:
         return replace(found, unequal_df=satterthwaite(solution))
 
     def for_smoothing(self, solution: Solution) -> Uncertainty:
-        """Return an estimate that is good enough for the dispersion of whole curves."""
+        """Return an estimate that is good enough for the dispersion of whole curves.
+
+        One that calibrates more than once must return its ``uncertainty``, which is then reused.
+        """
         return self.uncertainty(solution)
 
     def sandwich(self, solution: Solution, meat: Matrix, **others: Any) -> Uncertainty:

@@ -111,8 +111,10 @@ def _shares(
 ) -> Matrix:
     rows, shares = chunk.rows, np.zeros((chunk.rows.n, directions.shape[1]))
     for sign, root in family.information_roots(rows, predictor(rows)):
-        for part, dense in dense_parts(design, chunk, root * np.sqrt(or_one(rows.sampling))):
-            shares[part] += sign * (dense @ directions) ** 2
+        for part, dense in dense_parts(
+            design, chunk, root * np.sqrt(or_one(rows.sampling)), directions
+        ):
+            shares[part] += sign * dense**2
     return np.array([shares.sum(axis=0), (shares**2).sum(axis=0)])
 
 

@@ -48,10 +48,11 @@ def adjusted_rows(design: Design, regression: Matrix, rows: Rows, weight: Array)
 
 
 def adjusted_parts(
-    design: Design, regression: Matrix, chunk: Chunk, weight: Array
+    design: Design, regression: Matrix, chunk: Chunk, weight: Array, onto: Matrix | None = None
 ) -> Iterator[tuple[slice, Matrix]]:
     """Yield ``dense_parts``, less what the levels' effects absorb."""
-    for part, dense in dense_parts(design, chunk, weight):
+    regression = regression if onto is None else regression @ onto
+    for part, dense in dense_parts(design, chunk, weight, onto):
         if design.level_factors:
             dense -= level_rows(design, chunk.rows.part(part), weight[..., part]) @ regression
         yield part, dense

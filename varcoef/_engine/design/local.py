@@ -16,7 +16,7 @@ from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
 PART_VALUES = 8_000_000  # of dense rows: a sum by level pays for all the levels with each part
-MOST_EXPANDED = 200  # coefficients of the first block, for which one product with zeros is quicker
+MOST_EXPANDED = 200  # coefficients, for which one product with zeros is quicker
 
 
 def fill_local(out: Matrix, design: Design, rows: Rows) -> None:
@@ -88,34 +88,44 @@ def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Vector:
 
 def to_cells(design: Design, matrix: Matrix) -> Array:
     """Map a covariance of the coefficients to that of the local ones, (n_cells, L, L)."""
-    pieces, end = design.blocks[0].basis.pieces, design.slices[0].stop
-
-    def of_rows(array: Array) -> Array:
-        first = array[:, :end].reshape(len(array), -1, pieces.shape[2], array.shape[2])
-        local = (pieces[:, None] @ first).reshape(len(pieces), -1, array.shape[2])
-        rest = np.broadcast_to(array[:, end:], (len(pieces), len(matrix) - end, array.shape[2]))
-        return np.concatenate([local, rest], axis=1)
-
-    return of_rows(of_rows(matrix[None]).mT)
+    return _local_rows(design, _local_rows(design, matrix[None]).mT)
 
 
-def dense_parts(design: Design, chunk: Chunk, weight: Array) -> Iterator[tuple[slice, Matrix]]:
-    """Yield long runs of a chunk's rows, with their weighted rows of the design, (n, n_coef)."""
+def _local_rows(design: Design, array: Array) -> Array:
+    """Map the rows of a matrix, or of one for each cell, to the local ones: (n_cells, L, k)."""
+    pieces, end, k = design.blocks[0].basis.pieces, design.slices[0].stop, array.shape[2]
+    first = array[:, :end].reshape(len(array), design.n_channels[0], pieces.shape[2], k)
+    local = (pieces[:, None] @ first).reshape(
+        len(pieces), design.n_channels[0] * pieces.shape[1], k
+    )
+    rest = np.broadcast_to(array[:, end:], (len(pieces), design.n_coef - end, k))
+    return np.concatenate([local, rest], axis=1)
+
+
+def dense_parts(
+    design: Design, chunk: Chunk, weight: Array, onto: Matrix | None = None
+) -> Iterator[tuple[slice, Matrix]]:
+    """Yield long runs of a chunk's rows, with their weighted rows of the design, (n, n_coef).
+
+    With ``onto``, those rows are multiplied by it.
+    """
     size = max(PART_VALUES // design.n_coef, TILE_ROWS[0])
-    pieces, end = design.blocks[0].basis.pieces, design.slices[0].stop
-    by_cell = np.kron(np.eye(design.n_channels[0]), pieces) if end <= MOST_EXPANDED else None
+    by_cell = None
+    if weight.ndim == 1 and (onto is not None or design.n_coef <= MOST_EXPANDED):
+        columns = np.eye(design.n_coef) if onto is None else onto
+        by_cell = _local_rows(design, columns[None])
     for start in range(0, chunk.rows.n, size):
         part = slice(start, start + size)
         rows = chunk.rows.part(part)
-        if weight.ndim > 1 or by_cell is None:
-            yield part, np.ascontiguousarray(design_rows(design, rows, weight[..., part]).T)
+        if by_cell is None:
+            dense = design_rows(design, rows, weight[..., part]).T
+            yield part, np.ascontiguousarray(dense if onto is None else dense @ onto)
             continue
-        local, dense = np.empty((design.n_local, rows.n)), np.empty((rows.n, design.n_coef))
+        local, dense = np.empty((design.n_local, rows.n)), np.empty((rows.n, by_cell.shape[2]))
         fill_local(local, design, rows)
         local *= weight[part]
-        inside, edge = (chunk.bounds - start).clip(0, rows.n), by_cell.shape[1]
+        inside = (chunk.bounds - start).clip(0, rows.n)
         for key in np.flatnonzero(np.diff(inside)):
             run = slice(*inside[key : key + 2])
-            np.matmul(local[:edge, run].T, by_cell[key % chunk.n_cells], out=dense[run, :end])
-        dense[:, end:] = local[edge:].T
+            np.matmul(local[:, run].T, by_cell[key % chunk.n_cells], out=dense[run])
         yield part, dense

@@ -20,6 +20,7 @@ from varcoef._engine.smoothing.choice import hold
 
 SEPARATION_SD = 5.0  # of the prior on a separating column's contribution to eta
 WARM_START_VARIANCE = 10.0  # of the prior on each column's contribution, on the sample
+SAMPLED_PER_EFFECT = 10  # rows that a warm start needs
 ROUGH_TOLERANCE = 1e-5  # of a fit that only starts the marginal one
 WARM_START_STEPS, WARM_START_TOLERANCE = 8, 1e-2
 
@@ -69,9 +70,10 @@ def _run_integrated(task: Task, start: Vector | Solution | None) -> Solution:
 
 def _warm_start(task: Task) -> Vector | None:
     """Take a few lightly penalized steps on a sample, to save passes over all rows."""
-    if not task.totals.samples or task.family.linear or task.design.factors:
+    design, n_sampled = task.design, sum(rows.n for rows in task.totals.samples)
+    too_few = n_sampled <= SAMPLED_PER_EFFECT * design.n_level_effects
+    if too_few or task.family.linear or design.absorbs:
         return None
-    design = task.design
     chunk = bucket(
         joined(task.totals.samples), design.blocks[0].basis.n_cells, tile_rows(design.n_local)
     )

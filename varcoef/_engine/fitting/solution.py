@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class Solution:
     convergence: Convergence
     aliases: dict[int, list[int]]
     separated: Vector  # each coefficient's share in a separation
+    measured: Any = None  # its uncertainty, where choosing the smoothing has already found that
 
     @cached_property
     def level_edf(self) -> float:

@@ -39,7 +39,10 @@ class Analysis:
     @cached_property
     @threads()
     def uncertainty(self) -> Uncertainty:
-        return self.fit.variance.uncertainty(self.fit.solution)
+        solution = self.fit.solution
+        if solution.measured is not None and solution.measured.minimum is solution.minimum:
+            return solution.measured
+        return self.fit.variance.uncertainty(solution)
 
     @cached_property
     @threads()
