@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit
+from scipy import special
 from threadpoolctl import threadpool_limits
 
 from benchmarks import simulation as sim
@@ -51,7 +51,7 @@ def crossed(n, n_a, n_b, binary=False):
     a, b = rng.integers(0, n_a, n), rng.integers(0, n_b, n)
     eta = np.sin(6 * u) * z1 + (u - 0.5) * z2 + rng.normal(0, 0.5, n_b)[b] * (n_b > 1)
     eta += rng.normal(0, 1.5 if binary else 0.7, n_a)[a]
-    y = 1.0 * (rng.random(n) < expit(eta)) if binary else eta + noise
+    y = 1.0 * (rng.random(n) < special.expit(eta)) if binary else eta + noise
     return pd.DataFrame({"y": y, "z1": z1, "z2": z2, "u": u, "a": a, "b": b})
 
 
@@ -129,7 +129,7 @@ def one_study(family, terms, size, sd, seed):
     shrink = 0.5 if family == "poisson" else 1
     y = {
         "gaussian": lambda: eta + noise,
-        "binomial": lambda: 1 * (rng.random(n) < expit(eta)),
+        "binomial": lambda: 1 * (rng.random(n) < special.expit(eta)),
         "poisson": lambda: rng.poisson(np.exp(shrink * eta - 0.5)),
     }[family]()
     frame = {"y": y, "z": z, "x": x, "u": u, "g": g, "w": own[3]}

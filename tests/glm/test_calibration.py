@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import accuracy, calibration, robustness, simulation
+from benchmarks import accuracy, calibration, mixed, robustness, simulation
 from tests.fitting import fit
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::varcoef.VarcoefWarning")]
@@ -78,3 +78,11 @@ def test_tests_and_intervals_hold_where_rows_are_not_tidy(name):
     means = robustness.measure(robustness.SETS[name], repeats=30).mean()
     assert means["p_constant"] < 10  # the largest of several rates, each from few runs
     assert means["coverage"] > 93
+
+
+@pytest.mark.parametrize("study", [("binomial", "re(g)", 2, 2), ("poisson", "re(g, 1 + x)", 5, 2)])
+def test_mixed_models_are_unbiased_in_small_groups(study):
+    found = mixed.calibration(30, [study]).iloc[0]
+    assert abs(found["bias of x"]) < 6  # in percent, with a sampling error of 2
+    assert found["covers curve"] > 93
+    assert found["converged"] == 100

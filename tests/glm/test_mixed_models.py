@@ -1,5 +1,7 @@
 """Random effects beside curves: dense algebra, large crossed factors, bounds, and reports."""
 
+import pickle
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -103,7 +105,7 @@ def test_a_sparse_core_gives_what_a_dense_one_does(kind, terms, monkeypatch):
     monkeypatch.setattr(level_system, "MOST_DENSE_ONCE", 0)
     original = SparseCore._factored
     monkeypatch.setattr(SparseCore, "_factored", lambda core: factored.append(1) or original(core))
-    found = fit(f"y ~ x + {terms}", frame)
+    found = pickle.loads(pickle.dumps(fit(f"y ~ x + {terms}", frame)))
     if terms.startswith("fe"):
         assert bool(factored) == (kind == "chain")
     # Traces and the determinant come from 16 probes, so they are within a part of their error.

@@ -34,6 +34,9 @@ class SparseCore:
         self.inverses = [invert_blocks(own) for own in self._diagonal_blocks()]
         self.factor: Any = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"factor": None}  # which cannot be pickled, and is found again
+
     def _diagonal_blocks(self) -> Iterator[Array]:
         start = 0
         for n_levels, r in self.shapes:
