@@ -43,5 +43,5 @@ print(cost.summary())
 # %%
 # The pure premium for a young and an old driver:
 
-new = {"age": [-2.5, 2.5], "veh_value": 1.5, "gender": "F", "area": "C"}
+new = {"age": [-2.5, 2.5], "veh_value": 1.5, "gender": "F", "area": "C", "exposure": 1}
 print(cost.get_prediction(new).summary_frame().iloc[:, :4].round(0))
