@@ -3,7 +3,7 @@
 from varcoef import GLMVaryingCoef
 from varcoef.glm.data.roles import Roles
 
-MODEL_OPTIONS = (*Roles._fields, "missing")
+MODEL_OPTIONS = (*Roles._fields, "missing", "scale_formula", "zero_formula")
 
 
 def fit(formula, data, family=None, **options):

@@ -3,6 +3,7 @@
 import importlib
 from typing import Any
 
+from varcoef._engine.families.quantile import Quantile
 from varcoef._engine.fitting.convergence import Convergence
 from varcoef._version import __version__
 from varcoef.exceptions import (
@@ -24,6 +25,7 @@ __all__ = [
     "GLMVaryingCoef",
     "GLMVaryingCoefResults",
     "ModelTooLargeError",
+    "Quantile",
     "SeparationWarning",
     "VarcoefWarning",
     "__version__",

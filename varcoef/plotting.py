@@ -24,6 +24,10 @@ def plain(text: object) -> str:
     return "\u200b" + escaped if escaped.startswith("_") else escaped  # legends skip those
 
 
+def short(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
+
+
 def panels(
     count: int, ncols: int | None = None, figsize: tuple[float, float] | None = None
 ) -> tuple[Figure, list[Axes]]:
@@ -57,11 +61,43 @@ def draw_curve(ax: Axes, table: pd.DataFrame, level: float, mean: float) -> None
 def draw_levels(ax: Axes, tables: dict[str, pd.DataFrame]) -> None:
     """Overlay curves, each with its pointwise interval."""
     for i, (name, table) in enumerate(tables.items()):
-        color, style = COLORS[i % len(COLORS)], ("-", "--", ":")[i // len(COLORS) % 3]
+        color, style = _line(i)
         ends = table["ci_lower"], table["ci_upper"]
         ax.fill_between(table.index, *ends, color=color, alpha=0.15, linewidth=0)
         ax.plot(table.index, table["coef"], style, color=color, linewidth=1.6, label=plain(name))
     ax.legend(frameon=False, fontsize="small", ncols=1 + len(tables) // 7)
+
+
+def _line(number: int) -> tuple[str, str]:
+    return COLORS[number % len(COLORS)], ("-", "--", ":")[number // len(COLORS) % 3]
+
+
+def draw_steps(ax: Axes, tables: list[tuple[str, pd.DataFrame]]) -> None:
+    """Draw probabilities that fall from 1 in steps, with their intervals."""
+    for i, (name, table) in enumerate(tables):
+        (color, style), x = _line(i), np.r_[min(table.index[0], 0), table.index]
+        share, lower, upper = np.pad(table.to_numpy().T, ((0, 0), (1, 0)), constant_values=1)
+        ax.fill_between(x, lower, upper, step="post", color=color, alpha=0.15, linewidth=0)
+        ax.step(x, share, style, where="post", color=color, linewidth=1.6, label=plain(name))
+    ax.set_ylim(0, 1.02)
+    ax.margins(x=0)
+    ax.legend(frameon=False, fontsize="small", ncols=1 + len(tables) // 9)
+
+
+def draw_quantiles(ax: Axes, table: pd.DataFrame, points: tuple[Any, Any] | None) -> None:
+    """Draw a line for each column, named at its end, over any observations."""
+    if points is not None:
+        opacity = min(25 / len(points[1]) ** 0.5, 0.6)
+        ax.scatter(*points, 4, "0.45", alpha=opacity, linewidths=0, rasterized=True)
+    for level, values in table.items():
+        ax.plot(table.index, values, color=COLORS[0], linewidth=2.2 if level == 0.5 else 1.2)
+        style: dict[str, Any] = {"textcoords": "offset points", "va": "center", "color": COLORS[0]}
+        end = table.index[-1], values.iloc[-1]
+        ax.annotate(f"{100 * level:g}%", end, (3, 0), fontsize="small", **style)
+    if points is not None:  # a few wild rows must not flatten the curves
+        shown = np.r_[np.quantile(points[1], [0.001, 0.999]), table.to_numpy().ravel()]
+        ax.set_ylim(shown.min() - 0.05 * np.ptp(shown), shown.max() + 0.05 * np.ptp(shown))
+    ax.margins(x=0)
 
 
 def draw_level_curves(ax: Axes, levels: pd.DataFrame, table: pd.DataFrame, level: float) -> None:

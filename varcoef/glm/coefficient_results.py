@@ -148,7 +148,9 @@ class CoefficientResults:
     @property
     def bic(self) -> float:
         """Schwarz's criterion, from the log-likelihood."""
-        return float(np.log(self._estimate.nobs) * self._n_parameters - 2 * self.llf)
+        survival = self._analysis.survival
+        count = self._estimate.nobs if survival is None else survival.n_events
+        return float(np.log(count) * self._n_parameters - 2 * self.llf)
 
     @property
     def _n_parameters(self) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 from varcoef._engine.families import DEFAULT_FAMILY, FAMILIES
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.link import IDENTITY, Link
+from varcoef.glm.formula.formula import Formula
 
 _LINKS = ("Identity", "Log", "Logit", "Probit", "CLogLog", "LogLog", "Cauchy", "LogC")
 _POWER_LINKS = ("Power", "Sqrt", "InversePower", "InverseSquared")
@@ -28,6 +29,26 @@ def read_family(family: Any) -> Family:
         f"family must be one of {list(FAMILIES)} or an instance of a statsmodels family, such "
         f"as Binomial() with its brackets, not {family!r}."
     )
+
+
+def family_for(formula: Formula, given: Any) -> Family:
+    """Read the argument, and match it with the response and the submodels."""
+    with_risk_sets = next(family for family in FAMILIES.values() if family.has_risk_sets)
+    family = with_risk_sets if formula.survival and given is None else read_family(given)
+    if formula.survival != family.has_risk_sets:
+        raise ValueError(
+            f"family={with_risk_sets.name!r} and a formula that begins 'Surv(time, event) ~' go "
+            f"together, but here the family is {family.name} and the formula {formula.text!r}."
+        )
+    for name in formula.submodels:
+        if (extended := family.with_formula(name)) is None:
+            suited = [key for key, own in FAMILIES.items() if own.with_formula(name)]
+            raise ValueError(
+                f"{name}_formula= is for the families {suited}, with their default links; not for "
+                f"{family.name} with the {family.link} link."
+            )
+        family = extended
+    return family
 
 
 def _is_statsmodels(instance: Any, name: str) -> bool:

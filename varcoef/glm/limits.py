@@ -48,7 +48,16 @@ def check_design(design: Design, n_folds: int = 1) -> None:
     _check_memory(n_folds * design.n_sums, "The model's cross-products", remedy)
 
 
-def check_rows(design: Design, n_rows: int) -> None:
+def check_rows(design: Design, n_rows: int, in_risk_sets: bool) -> None:
+    if in_risk_sets:  # which hold the design, and its running sums at each node
+        varying = [block.n_columns for block in design.blocks if block.over_follow_up]
+        rest = (b.n_columns * b.basis.size for b in design.blocks if not b.over_follow_up)
+        what, width = f"The risk sets of {n_rows:,} rows", sum(varying) + sum(rest)
+        _check_memory(3 * n_rows * width, what, "Lower k, or write strata(g) for a large factor.")
     width = sum(b.n_columns + b.n_shared * design.n_predictors for b in design.blocks)
     remedy = "Pass a Dask frame with smaller partitions, or write re(g) for a large factor."
     _check_memory(n_rows * width, f"{n_rows:,} rows of {width:,} columns", remedy)
+
+
+def check_table(n_rows: int, n_columns: int, remedy: str) -> None:
+    _check_memory(n_rows * n_columns, f"A table of {n_rows:,} by {n_columns:,} values", remedy)

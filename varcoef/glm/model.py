@@ -19,13 +19,13 @@ from varcoef.glm.data.arrays import formula_from_arrays
 from varcoef.glm.data.factors import read_factors
 from varcoef.glm.data.roles import Roles, roles_among
 from varcoef.glm.data.table import column_names
-from varcoef.glm.family_argument import read_family
+from varcoef.glm.family_argument import family_for
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.fitting.options import make_options
 from varcoef.glm.fitting.prepare import prepare
 from varcoef.glm.fitting.procedure import fit_model
 from varcoef.glm.formula.formula import Formula
-from varcoef.glm.formula.parse import parse
+from varcoef.glm.formula.parse import parse, with_submodels
 from varcoef.glm.formula.r_habits import refuse_unknown_arguments
 from varcoef.glm.results import GLMVaryingCoefResults
 from varcoef.glm.threads import job
@@ -47,7 +47,8 @@ class GLMVaryingCoef:
         What the coefficients vary with. Without a name it is called ``u``.
     exog_fixed : array_like of shape (n, q), optional
         Columns with constant coefficients, called ``w1``, ``w2`` and so on.
-    family, offset, exposure, freq_weights, var_weights, groups, time, sampling_weights, \
+    family, scale_formula, zero_formula, offset, exposure, freq_weights, var_weights, groups, \
+time, sampling_weights, \
 sampling_strata, subset, missing, progress
         As in :meth:`from_formula`.
     k, knots, period, axis, shape
@@ -70,6 +71,8 @@ sampling_strata, subset, missing, progress
         *,
         exog_fixed: Any = None,
         family: Any = None,
+        scale_formula: str | None = None,
+        zero_formula: str | None = None,
         offset: Any = None,
         exposure: Any = None,
         freq_weights: Any = None,
@@ -92,6 +95,7 @@ sampling_strata, subset, missing, progress
         roles = roles_among(locals())
         options = {"k": k, "knots": knots, "period": period, "axis": axis, "shape": shape}
         formula, data = formula_from_arrays(endog, exog, modifier, exog_fixed, options)
+        formula = with_submodels(formula, _submodels(scale_formula, zero_formula), {}, data)
         self._prepare(formula, data, family, roles, {}, missing, progress, time is not None)
 
     @classmethod
@@ -101,6 +105,8 @@ sampling_strata, subset, missing, progress
         data: Any,
         family: Any = None,
         *,
+        scale_formula: str | None = None,
+        zero_formula: str | None = None,
         offset: Any = None,
         exposure: Any = None,
         freq_weights: Any = None,
@@ -120,13 +126,20 @@ sampling_strata, subset, missing, progress
         Parameters
         ----------
         formula : str
-            A patsy formula, with the further terms ``vc(...)``, ``re(...)`` and ``shrink(...)``.
+            A patsy formula, with the further terms ``vc``, ``re``, ``fe``, ``shrink`` and
+            ``strata``. Times to an event are ``Surv(time, event)`` or ``Surv(start, stop, event)``.
         data : DataFrame or mapping of columns
             A pandas, polars, Arrow or Dask frame. The model keeps its own copy of the columns that
             it uses, except from Dask, which it reads again on each pass.
-        family : str or statsmodels family, default "gaussian"
+        family : str, Quantile or statsmodels family, default "gaussian"
             Also "binomial", "poisson", "gamma", "inverse_gaussian", "quasipoisson",
-            "quasibinomial", "negative_binomial", "tweedie" or "multinomial".
+            "quasibinomial", "negative_binomial", "tweedie", "student_t", "beta", "ordinal",
+            "multinomial", "zero_inflated_poisson", "zero_inflated_negative_binomial" or "cox".
+        scale_formula : str, optional
+            Such as ``"~ vc(1, u) + x"``, for the log standard deviation of a Gaussian response,
+            or the log scale of Student's t.
+        zero_formula : str, optional
+            The same for the log odds of a structural zero; by default ``"~ 1"``.
         offset, exposure : str, array_like or Series, optional
             Added to the linear predictor: the offset as it is, the exposure as its logarithm.
             A named column is read from new data; an array must be given again to predict.
@@ -169,6 +182,8 @@ sampling_strata, subset, missing, progress
         model = cls.__new__(cls)
         roles = roles_among(locals())
         parsed = parse(formula, namespace, column_names(data))
+        submodels = _submodels(scale_formula, zero_formula)
+        parsed = with_submodels(parsed, submodels, namespace, column_names(data))
         model._prepare(parsed, data, family, roles, namespace, missing, progress, time is not None)
         return model
 
@@ -183,7 +198,7 @@ sampling_strata, subset, missing, progress
         progress: Progress,
         may_have_time: bool,
     ) -> None:
-        family = read_family(family)
+        family = family_for(formula, family)
         with job(progress, "Reading"):
             factors = read_factors(formula, data, family, roles, namespace, missing)
             self._training = prepare(formula, factors, family, may_have_time)
@@ -192,7 +207,8 @@ sampling_strata, subset, missing, progress
     @property
     def exog_names(self) -> list[str]:
         """The names of the constant coefficients, and of each curve's mean."""
-        return list(self._training.layout(False).constants)
+        layout = self._training.layout(False)
+        return [name for name, at in layout.constants.items() if at not in layout.unlisted]
 
     def fit(
         self,
@@ -321,3 +337,7 @@ sampling_strata, subset, missing, progress
         # statsmodels' tables look here for the names of params, which depend on the fit.
         vars(model)["data"] = SimpleNamespace(param_names=list(estimate.positions))
         return GLMVaryingCoefResults(Analysis(estimate, fit), model)
+
+
+def _submodels(scale: str | None, zero: str | None) -> dict[str, str]:
+    return {name: text for name, text in (("scale", scale), ("zero", zero)) if text is not None}

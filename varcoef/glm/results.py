@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -20,10 +20,11 @@ from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.prediction.total_coefficients import total_coefficients
 from varcoef.glm.record.diagnostics import Diagnostics
-from varcoef.glm.report import choice_figures, curve_figures, residual_figures
+from varcoef.glm.report import choice_figures, curve_figures, outcome_figures, residual_figures
 from varcoef.glm.report.tables import check_ratio, coefficient_table, scalar_table
 from varcoef.glm.report.view import View, view_of
 from varcoef.glm.saving.files import save_analysis
+from varcoef.glm.survival_results import SurvivalResults
 from varcoef.glm.threads import threads
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     from statsmodels.iolib.summary import Summary
 
 
-class GLMVaryingCoefResults(CoefficientResults, LevelResults):
+class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
     """A fitted :class:`GLMVaryingCoef`, in the manner of statsmodels' results.
 
     A curve is named in full, as ``"vc(z, u)"``, or by its multiplier if that is unambiguous.
@@ -75,7 +76,9 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults):
         self.converged, self.n_iter = self.convergence.converged, self.convergence.n_iter
         self.deviance, self.scale, self.nobs = estimate.deviance, estimate.scale, estimate.n_rows
         self.df_resid = estimate.nobs - estimate.total_edf
-        self.df_model = estimate.total_edf - len(estimate.family.predictors)
+        family = estimate.family
+        n_intercepts = family.n_predictors - family.predictors.start - (not family.has_intercept)
+        self.df_model = estimate.total_edf - n_intercepts
 
     def __repr__(self) -> str:
         return f"<GLMVaryingCoefResults: {self._estimate.formula}>"
@@ -102,8 +105,20 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults):
 
     @property
     def family_parameter(self) -> float | None:
-        """The negative binomial's alpha (variance = mean + alpha mean²), or Tweedie's power."""
+        """The family's own parameter, if it has one.
+
+        That is a negative binomial's alpha (variance = mean + alpha mean²), Tweedie's power, the
+        degrees of freedom of Student's t, or the beta's precision.
+        """
         return self._estimate.family.parameter
+
+    @property
+    def thresholds(self) -> pd.Series:
+        """Of an ordinal model: the log odds of each level or a lower one, at eta = 0."""
+        estimate = self._estimate
+        if not estimate.family.takes_order:
+            raise AttributeError("thresholds is for a model of ordered levels.")
+        return pd.Series({n: estimate.values[at] for n, at in estimate.layout.auxiliary.items()})
 
     @property
     def structure(self) -> pd.Series:
@@ -227,8 +242,9 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults):
         ----------
         data : DataFrame or mapping of columns, optional
             A Dask frame gives a lazy result.
-        which : {"mean", "linear"}, default "mean"
-            The mean, or the linear predictor.
+        which : {"mean", "linear", "scale", "zero"}, default "mean"
+            The mean, which may be quantiles or a relative hazard; the linear predictor; the
+            standard deviation, or the t's scale; or the probability of a structural zero.
         extrapolate : {"constant", "linear", "raise"}, default "constant"
             What curves do beyond the fitted range.
         offset, exposure, groups : array_like or Series, optional
@@ -327,6 +343,15 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults):
         """Residuals on the scale of the link."""
         return self._per_row(partial(Batch.residuals, kind="working"))
 
+    @property
+    def resid_quantile(self) -> pd.Series:
+        """Normal scores of each response in its fitted distribution, drawn within a tie.
+
+        In every family they are standard normal if the model is right.
+        """
+        batch = self._training_rows(Roles())
+        return batch.on_used_rows(batch.quantile_residuals())
+
     # Reports
 
     def summary(self, alpha: float = 0.05) -> Summary:
@@ -352,6 +377,21 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults):
         """Draw a curve, a surface or a factor's levels. Return ``ax``, or else a new figure."""
         return curve_figures.plot_curve(self._analysis, name, ax, alpha, ratio)
 
+    def plot_quantiles(
+        self, over: str | None = None, ax: Axes | None = None, *, given: Mapping | None = None
+    ) -> Any:
+        """Draw the fitted quantiles of the response, as in a growth chart.
+
+        Parameters
+        ----------
+        over : str, optional
+            A modifier; needed if there are several.
+        ax : matplotlib.axes.Axes, optional
+        given : mapping, optional
+            One value of each other variable. If there is none, the rows are drawn too.
+        """
+        return outcome_figures.plot_quantiles(self._analysis, over, given, ax)
+
     def plot_smoothing(self, ax: Axes | None = None) -> Any:
         """Draw the criterion against each smoothing parameter that was chosen."""
         return choice_figures.plot_smoothing(self._analysis, ax)
@@ -361,7 +401,7 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults):
         return choice_figures.plot_path(self._estimate)
 
     def plot_diagnostics(self) -> Figure:
-        """Draw residuals against the fit and each modifier, and observed against fitted means."""
+        """Draw ``resid_quantile``: against the normal, the fitted values and each modifier."""
         return residual_figures.plot_diagnostics(self._training_rows(Roles()))
 
     # Keeping

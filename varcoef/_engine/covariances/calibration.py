@@ -65,7 +65,7 @@ def _still_holds(uncertainty: Uncertainty, solution: Solution) -> bool:
 
 def with_free_scale(family: Family) -> Family:
     """A pass over several predictors has no Pearson's sum, so their scale stays as it is."""
-    if family.estimates_parameter or family.predictors.stop > 1:
+    if family.estimates_parameter or family.n_predictors > 1:
         return family
     return replace(family, quasi=family.discrete)
 

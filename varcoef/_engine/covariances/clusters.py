@@ -19,6 +19,7 @@ from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.rows import Rows, joined, or_one
+from varcoef._engine.survival.residuals import score_sums
 
 # With fewer clusters in effect, a variance that comes from their differences is no guide.
 LEAST_CLUSTERS = 3.5
@@ -48,6 +49,9 @@ class Clusters:
 
     def _plain_sums(self, solution: Solution) -> Matrix:
         task = solution.task
+        if task.family.has_risk_sets:
+            every, hazards = solution.hazards
+            return score_sums(hazards, self.key(every), self.count)
         source = task.source.map(partial(self._scored, task.family, solution.predictor))
         if isinstance(source, InMemory) and self.count > MANY_KEYS:  # each part would pay for all
             rows, scores = zip(*source.partitions, strict=True)

@@ -1,6 +1,5 @@
 """The score's variance when rows are independent, but their variances are unknown."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.covariances.row_scores import score_products
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
     observed_information,
@@ -17,13 +17,14 @@ from varcoef._engine.covariances.score_variance import (
 )
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.design.kernels import linear_predictor, tile_rows
+from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.design.level_kernels import adjusted_parts, adjusted_rows, level_rows
 from varcoef._engine.design.local import quadratic_forms
-from varcoef._engine.design.one_predictor import one_predictor_gram
-from varcoef._engine.families.likelihood import Likelihood, Working
+from varcoef._engine.families.derivatives import Derivatives
+from varcoef._engine.families.family import Family
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.fitting.solution import Solution
-from varcoef._engine.fitting.task import Task
+from varcoef._engine.fitting.task import Task, chunk_gram
 from varcoef._engine.inference.level_variances import satterthwaite
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk
@@ -45,10 +46,10 @@ class Heteroskedastic(ScoreVariance):
     leverage_power: int = 0
     corrected: bool = False  # by n / (n - edf)
 
-    def check(self, design: Design) -> None:
-        if self.leverage_power and design.n_predictors > 1:
+    def check(self, design: Design, family: Family) -> None:
+        if self.leverage_power and (design.n_predictors > 1 or family.has_risk_sets):
             raise ValueError(
-                "A row with several linear predictors has no single leverage. Use cov_type='HC1'."
+                f"A row of this {family.name} model has no single leverage. Use cov_type='HC1'."
             )
 
     def row_variance(self, squared: Vector, leverage: Vector, mean_squared: float) -> Vector:
@@ -56,7 +57,7 @@ class Heteroskedastic(ScoreVariance):
         return squared / np.maximum(1 - leverage, LEAST_RESIDUAL_SHARE) ** self.leverage_power
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        meat, notable = self.rows_part(solution, with_leverage=True)
+        meat, notable = self._rows_part(solution)
         if self.corrected:
             meat *= small_sample_factor(solution)
         information = solution.minimum.quadratic.information
@@ -68,19 +69,15 @@ class Heteroskedastic(ScoreVariance):
             unequal_df=partial(_rows_df, notable, information, satterthwaite(solution)),
         )
 
-    def rows_part(self, solution: Solution, with_leverage: bool) -> tuple[Matrix, Matrix]:
+    def _rows_part(self, solution: Solution) -> tuple[Matrix, Matrix]:
         """Return the rows' part of the meat, and the weighted rows of notable leverage."""
-        task, levels = solution.task, solution.levels
-        none = np.zeros((0, task.design.n_coef))
-        if task.design.n_predictors > 1:
-            arguments = task.design, task.likelihood, solution.predictor, levels.regression
-            return task.source.reduce(partial(_outer_products, *arguments)), none
-        if not with_leverage:
-            sized = partial(_score_size, task.likelihood)
-            return levels.reduced(task.gram(solution.coef, sized)), none
+        task, levels, design = solution.task, solution.levels, solution.task.design
+        coupled = design.predictors.start or (design.n_predictors > 1 and design.factors)
+        if coupled or task.family.has_risk_sets:
+            return score_products(solution), np.zeros((0, design.n_coef))
         free = ~task.penalties.pinned
         weigh = partial(
-            self._weigh,
+            self._weigh if design.n_predictors == 1 else self._weigh_several,
             replace(task, source=None, totals=None),  # type: ignore[arg-type]
             solution.coef,
             levels.regression,
@@ -108,7 +105,7 @@ class Heteroskedastic(ScoreVariance):
         leverage = (root**2 / count * (of_coef + of_effects)).clip(0, 1)
         variance = self.row_variance(residual**2 / count, leverage, mean_squared)
         weighed = replace(chunk, rows=rows._replace(y=root * np.sqrt(variance)))
-        gram = one_predictor_gram(design, _given_root, coef, weighed)
+        gram = chunk_gram(design, _given_root, coef, weighed)
         # A row that stands for f has f parts of t each, whose squares add up to (f^(1/2) t)².
         notable = np.flatnonzero(root**2 / count * of_coef > NOTABLE_LEVERAGE)
         if not notable.size:
@@ -116,14 +113,31 @@ class Heteroskedastic(ScoreVariance):
         weight = (root * count**-0.25)[notable]
         return gram, adjusted_rows(design, regression, rows.take(notable), weight).T
 
+    def _weigh_several(
+        self, task: Task, coef: Vector, regression: Matrix, _: Any, inverse: Matrix, *last: Any
+    ) -> tuple[Gram, Matrix]:
+        """Each predictor's score is shrunk by its own leverage."""
+        design, chunk, coef = task.design, last[-1], task.with_center(coef)
+        rows, count = chunk.rows, or_one(chunk.rows.frequency)
+        found = task.likelihood.derivatives(rows, linear_predictor(design, coef, rows))
+        information = np.maximum(found.own(), 0)
+        leverage = (information / count * quadratic_forms(design, inverse, chunk)).clip(0, 1)
+        squared = found.score**2 / count / (information + TINY)
+        size = np.sqrt(self.row_variance(squared, leverage, 1.0) * information)
+        weighed = replace(chunk, rows=rows._replace(y=np.copysign(size, found.score)))
+        predictor, row = np.nonzero(leverage > NOTABLE_LEVERAGE)
+        weight = np.zeros((len(leverage), len(row)))
+        weight[predictor, np.arange(len(row))] = (information**0.5 * count**-0.25)[predictor, row]
+        notable = np.zeros((0, design.n_coef))
+        if row.size:
+            notable = adjusted_rows(design, regression, rows.take(row), weight).T
+        return chunk_gram(design, _given_root, coef, weighed), notable
 
-def _given_root(rows: Rows, eta: Vector) -> Working:
+
+def _given_root(rows: Rows, eta: Array) -> Working | Derivatives:
+    if eta.ndim > 1:
+        return Derivatives(0 * eta[0], 0 * eta, None, ((1, rows.y),))
     return rows.y, 0 * eta, 0 * eta
-
-
-def _score_size(family: Likelihood, rows: Rows, eta: Vector) -> Working:
-    score = family.score(rows, eta)
-    return score if rows.frequency is None else score / np.sqrt(rows.frequency), score, score
 
 
 def _variances_of_fit(
@@ -131,27 +145,12 @@ def _variances_of_fit(
 ) -> tuple[Vector, Any]:
     """Return the parts of each row's that come from the coefficients, and from level effects."""
     if not design.factors:
-        return quadratic_forms(design, inverse, chunk), 0.0
+        return quadratic_forms(design, inverse, chunk)[0], 0.0
     ones = np.ones(chunk.rows.n)
     parts = adjusted_parts(design, regression, chunk, ones)
     through = [np.vecdot(dense @ inverse, dense) for _, dense in parts]
     z = level_rows(design, chunk.rows, ones)
     return np.concatenate(through), of_levels.forms(z, z)
-
-
-def _outer_products(
-    design: Design,
-    family: Likelihood,
-    predictor: Callable[[Rows], Array],
-    regression: Matrix,
-    chunk: Chunk,
-) -> Matrix:
-    meat = np.zeros((design.n_coef, design.n_coef))
-    for rows in chunk.rows.tiles(tile_rows(design.n_coef)):
-        score = family.score(rows, predictor(rows)) / np.sqrt(or_one(rows.frequency))
-        scores = adjusted_rows(design, regression, rows, score)
-        meat += scores @ scores.T
-    return meat
 
 
 def _rows_df(units: Matrix, information: Matrix, of_levels: Any, directions: Matrix) -> Vector:

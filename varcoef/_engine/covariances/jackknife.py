@@ -54,6 +54,8 @@ class Jackknife(Clustered):
 
 
 def worth_leaving_out(task: Task, way: Clusters) -> bool:
+    if task.family.has_risk_sets:  # of which a cluster has no information of its own
+        return False
     most = MOST_CLUSTERS if task.totals.n_rows <= LARGE_ROWS else MOST_CLUSTERS_IF_LARGE
     return way.count <= most and way.count * replace(task.design, factors=()).n_sums < MOST_SUMS
 

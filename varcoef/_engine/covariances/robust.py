@@ -6,6 +6,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.covariances.heteroskedastic import Heteroskedastic
+from varcoef._engine.covariances.row_scores import score_products
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
     prior_part,
@@ -49,9 +50,7 @@ class Robust(Heteroskedastic):
         task = solution.task
         if task.totals.nobs <= FEW_ROWS or task.family.variance_is_certain(task.totals):
             return self.uncertainty(solution)
-        meat = (
-            self.rows_part(solution, with_leverage=False)[0] * task.totals.nobs / rows_df(solution)
-        )
+        meat = score_products(solution) * task.totals.nobs / rows_df(solution)
         return self.sandwich(solution, meat + prior_part(solution))
 
 

@@ -2,21 +2,23 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import linalg
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
+from varcoef._engine.families.derivatives import Derivatives, from_entries
 from varcoef._engine.families.family import Family
-from varcoef._engine.families.likelihood import Working
+from varcoef._engine.families.likelihood import Working, weighted_squares
 from varcoef._engine.fitting.absorbing import count_alone
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.level_variances import satterthwaite
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.smoothing.working_model import residual_df
 
 
@@ -30,7 +32,7 @@ class ScoreVariance:
     cov_type: str = "nonrobust"
     as_statsmodels: bool = True  # whether a plain GLM is referred to the normal
 
-    def check(self, design: Design) -> None:
+    def check(self, design: Design, family: Family) -> None:
         """Refuse, before the fit, a model that this estimate cannot serve."""
 
     def what_runs(self, task: Task) -> "ScoreVariance":
@@ -42,9 +44,11 @@ class ScoreVariance:
         return not self.n_calibrations
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
-        df = np.inf if solution.task.family.known_scale else rows_df(solution)
-        pinned = solution.task.penalties.pinned
-        found = Uncertainty(solution.minimum, solution.scale, pinned, self.cov_type, df)
+        family, penalties = solution.task.family, solution.task.penalties
+        df = np.inf if family.known_scale and not family.has_risk_sets else rows_df(solution)
+        found = Uncertainty(solution.minimum, solution.scale, penalties.pinned, self.cov_type, df)
+        if family.submodels and not (penalties.averaged or penalties.chosen or penalties.given):
+            found = replace(found, bread=observed_information(solution))  # as glmmTMB has it
         return replace(found, unequal_df=satterthwaite(solution))
 
     def for_smoothing(self, solution: Solution) -> Uncertainty:
@@ -56,13 +60,16 @@ class ScoreVariance:
 
     def sandwich(self, solution: Solution, meat: Matrix, **others: Any) -> Uncertainty:
         pinned = solution.task.penalties.pinned
-        meat = meat * np.outer(~pinned, ~pinned)
+        meat = (meat + calibration_part(solution)) * np.outer(~pinned, ~pinned)
         others = {"cov_type": self.cov_type, "meat": meat} | others
         return Uncertainty(solution.minimum, solution.scale, pinned, **others)
 
 
 def rows_df(solution: Solution) -> float:
-    return max(solution.task.totals.nobs - solution.total_edf, 1.0)
+    """A partial likelihood has as much information as it has events."""
+    task = solution.task
+    share = task.totals.mean_response if task.family.has_risk_sets else 1
+    return max(task.totals.nobs * share - solution.total_edf, 1.0)
 
 
 def small_sample_factor(solution: Solution, n_uncounted: int = 0) -> float:
@@ -81,9 +88,12 @@ def observed_information(solution: Solution) -> Matrix:
     task, family = solution.task, solution.task.family
     if family.link.name == family.canonical_link or task.posterior is not None:
         return solution.minimum.quadratic.information
-    # The kernel needs real root weights, so rows that curve the wrong way are a second pass.
-    up, down = (task.gram(solution.coef, partial(_curvature, family, s)) for s in (1, -1))
-    gram = up + down.combined(-np.ones((1, 1)))
+    if task.design.n_predictors > 1:
+        gram = task.gram(solution.coef, partial(_hessian, family))
+    else:
+        # The kernel needs real root weights, so rows that curve the wrong way are a second pass.
+        up, down = (task.gram(solution.coef, partial(_curvature, family, s)) for s in (1, -1))
+        gram = up + down.combined(-np.ones((1, 1)))
     model = replace(solution.model, gram=gram, at=solution.coef)
     return model.reduced(solution.strengths.level_rho).quadratic.information[0]
 
@@ -92,6 +102,30 @@ def _curvature(family: Family, sign: int, rows: Rows, eta: Vector) -> Working:
     step = 1e-5 * (np.abs(eta) if family.link.in_units_of_response else 1)
     fall = family.score(rows, eta - step) - family.score(rows, eta + step)
     return np.sqrt(np.maximum(sign * fall / (2 * step), 0)), 0 * eta, 0 * eta
+
+
+def _hessian(family: Family, rows: Rows, eta: Matrix) -> Derivatives:
+    found, falls = family.derivatives(rows, eta), []
+    unit = (found.own().sum(axis=1) / np.sum(or_one(rows.weight) * np.ones(rows.n))) ** -0.5
+    for step in np.diag(1e-4 * np.where(np.arange(len(eta)) > 0, 1, unit)):
+        fall = family.score(rows, eta - step[:, None]) - family.score(rows, eta + step[:, None])
+        falls.append(fall / (2 * step.sum()))
+    own = np.array([fall[a] for a, fall in enumerate(falls)])
+    between = {(a, b): falls[a][b] for a, b in combinations(range(len(eta)), 2)}
+    return from_entries(found.half_deviance, found.score, own, between)
+
+
+def calibration_part(solution: Solution) -> Any:
+    """Return what tuning a loss to the residuals adds to the score's variance."""
+    task = solution.task
+    if not task.family.calibrates:
+        return 0.0
+    shift = task.gram(solution.coef, partial(_calibration_error, task.family)).products[0, -1, :-1]
+    return np.outer(shift, shift) * np.equal.outer(*[task.design.predictor_of_coef] * 2)
+
+
+def _calibration_error(family: Family, rows: Rows, eta: Array) -> Any:
+    return weighted_squares(np.ones(eta.shape), family.calibration_error(rows, eta))
 
 
 def prior_part(solution: Solution, effects: Any = slice(None)) -> Matrix:

@@ -15,8 +15,10 @@ from varcoef._engine.covariances.score_variance import (
     rows_df,
     small_sample_factor,
 )
+from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import tile_rows
 from varcoef._engine.design.level_kernels import adjusted_rows
+from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import in_original_order
@@ -34,6 +36,13 @@ class Serial(ScoreVariance):
     maxlags: Any = None
     kernel: Any = "bartlett"  # or "uniform", or a function from maxlags to the weights
     use_correction: bool = False
+
+    def check(self, design: Design, family: Family) -> None:
+        if family.has_risk_sets:
+            raise ValueError(
+                f"cov_type='HAC' cannot be combined with the {family.name} family. Give related "
+                "rows as groups=."
+            )
 
     @property
     def lag_weights(self) -> Vector:

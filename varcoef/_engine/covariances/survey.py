@@ -10,10 +10,16 @@ import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.covariances.clusters import Clusters
-from varcoef._engine.covariances.heteroskedastic import LEAST_DF, Heteroskedastic
+from varcoef._engine.covariances.heteroskedastic import LEAST_DF
 from varcoef._engine.covariances.jackknife import left_out_scores, worth_leaving_out
 from varcoef._engine.covariances.robust import Robust
-from varcoef._engine.covariances.score_variance import ScoreVariance, made_definite, rows_df
+from varcoef._engine.covariances.row_scores import score_products
+from varcoef._engine.covariances.score_variance import (
+    ScoreVariance,
+    calibration_part,
+    made_definite,
+    rows_df,
+)
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.local import dense_parts
 from varcoef._engine.families.family import Family
@@ -77,15 +83,13 @@ class Survey(ScoreVariance):
         return self.sandwich(solution, meat, df=df, unequal_df=unequal)
 
     def _of_rows(self, solution: Solution, smoothed: bool) -> Uncertainty:
-        task, strata = solution.task, Clusters(len(self.sizes), attrgetter("stratum"))
+        strata = Clusters(len(self.sizes), attrgetter("stratum"))
         if smoothed:  # where leverage matters more than the small gain from the strata's sizes
             rows = Robust().uncertainty(solution)
             stated = solution.scale * solution.minimum.quadratic.information
-            meat = stated if rows.meat is None else rows.meat
+            meat = stated if rows.meat is None else rows.meat - calibration_part(solution)
         else:
-            source = task.source.map(partial(_weighted_by_stratum, np.sqrt(self._factor)))
-            weighted = replace(solution, task=replace(task, source=source))
-            meat = Heteroskedastic().rows_part(weighted, with_leverage=False)[0]
+            meat = score_products(solution, partial(_of_stratum, self._factor))
             rows = self.sandwich(solution, meat, df=rows_df(solution))
         by_stratum = strata.scores(solution, np.zeros(0, int))
         meat, _ = made_definite(meat - self._between(by_stratum), solution, "The design")
@@ -123,6 +127,5 @@ def _scaled_df(share: float, df: Callable[[Matrix], Vector], directions: Matrix)
     return share * df(directions)
 
 
-def _weighted_by_stratum(factor: Vector, chunk: Chunk) -> Chunk:
-    weight = or_one(chunk.rows.weight) * factor[chunk.rows.stratum]
-    return replace(chunk, rows=chunk.rows._replace(weight=weight))
+def _of_stratum(factor: Vector, rows: Rows) -> Vector:
+    return factor[rows.stratum]

@@ -23,19 +23,39 @@ class Design:
     """
 
     blocks: tuple[Block, ...]
-    predictors: range = range(1)  # the rows of eta that the blocks' own columns enter
+    predictors: range = range(1)  # the rows of eta that the main formula and the levels enter
     factors: tuple[LevelFactor, ...] = ()  # from the one with the most levels
     absorbs: bool = False  # whether their effects are fixed, and not random
     timeline: Any = None  # in place of levels, the moments over which errors are correlated
 
-    @property
+    @cached_property
+    def entered(self) -> list[range]:
+        """For each block, the rows of eta that its own columns enter."""
+        return [block.predictors or self.predictors for block in self.blocks]
+
+    @cached_property
     def n_predictors(self) -> int:
         """The rows of eta, with any reference that only shared columns enter."""
-        return self.predictors.stop
+        return max(own.stop for own in (self.predictors, *self.entered))
+
+    @property
+    def main(self) -> slice:
+        return slice(self.predictors.start, self.predictors.stop)
 
     @cached_property
     def n_channels(self) -> list[int]:
-        return [len(self.predictors) * block.n_columns + block.n_shared for block in self.blocks]
+        pairs = zip(self.entered, self.blocks, strict=True)
+        return [len(own) * block.n_columns + block.n_shared for own, block in pairs]
+
+    @cached_property
+    def predictor_of_coef(self) -> Vector:
+        """The row of eta that each coefficient enters; -1 for a shared one."""
+        return np.concatenate(
+            [
+                np.r_[np.repeat(own, b.n_columns), [-1] * b.n_shared].repeat(b.basis.size)
+                for own, b in zip(self.entered, self.blocks, strict=True)
+            ]
+        ).astype(int)
 
     @cached_property
     def slices(self) -> list[slice]:

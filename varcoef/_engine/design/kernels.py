@@ -38,12 +38,13 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
     """Return eta: (n,), or (n_predictors, n) if there are several."""
     tables = [design.polynomials(b, coef).T.copy() for b in range(len(design.blocks))]
     eta = np.zeros((design.n_predictors, rows.n))
-    first, m = design.predictors.start, len(design.predictors)
     start = 0
     for tile in rows.tiles(tile_rows(4 * max(len(table) for table in tables))):
         out = eta[:, start : start + tile.n]
         start += tile.n
-        for block, part, table in zip(design.blocks, tile.blocks, tables, strict=True):
+        parts = zip(design.blocks, design.entered, tile.blocks, tables, strict=True)
+        for block, entered, part, table in parts:
+            m = len(entered)
             if part.cell is None:
                 curves = np.broadcast_to(table, (len(table), tile.n))
             else:
@@ -51,7 +52,8 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
                 by_channel = gathered.reshape(-1, block.basis.n_local, tile.n)
                 curves = np.einsum("han,an->hn", by_channel, _local(part, beyond))
             own = curves[: m * block.n_columns].reshape(m, -1, tile.n)
-            out[first:] += np.einsum("mjn,jn->mn", own, part.z - block.center[:, None])
+            z = part.z - block.center[:, None]
+            out[entered.start : entered.stop] += np.einsum("mjn,jn->mn", own, z)
             if part.shared is not None:
                 out += np.einsum("jn,jcn->cn", curves[m * block.n_columns :], part.shared)
     return add_outside(eta if design.n_predictors > 1 else eta[0], design, coef, rows)
@@ -60,12 +62,12 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
 def add_outside(eta: Array, design: Design, coef: Vector, rows: Rows) -> Array:
     """Add, in place, what no block holds: the offset, and the level effects."""
     if rows.offset is not None:
-        eta += rows.offset
+        np.atleast_2d(eta)[design.main] += rows.offset
     return add_level_effects(eta, design, coef, rows) if design.factors else eta
 
 
 def add_level_effects(eta: Array, design: Design, coef: Vector, rows: Rows) -> Array:
-    own = np.atleast_2d(eta)[design.predictors.start :]
+    own = np.atleast_2d(eta)[design.main]
     parts = zip(design.level_effects(coef), rows.level, design.level_z(rows), strict=True)
     for effects, level, z in parts:
         of_rows = effects.take(level, axis=0).reshape(rows.n, len(own), len(z))
@@ -79,7 +81,7 @@ def loadings(design: Design, b: int, rows: Rows, weight: Array) -> Matrix:
     z = part.z - design.blocks[b].center[:, None]
     if weight.ndim == 1:
         return z * weight
-    own = (weight[design.predictors.start :, None] * z).reshape(-1, rows.n)
+    own = (weight[design.entered[b], None] * z).reshape(-1, rows.n)
     if part.shared is None:
         return own
     return np.vstack([own, np.einsum("jcn,cn->jn", part.shared, weight)])

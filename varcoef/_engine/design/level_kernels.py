@@ -18,7 +18,7 @@ from varcoef._engine.rows.rows import Rows
 
 def level_rows(design: Design, rows: Rows, weight: Array) -> Any:
     """Return weighted rows of Z, sparse. A level that the fit never saw has no effect."""
-    own = np.atleast_2d(weight)[design.predictors.start :]
+    own = np.atleast_2d(weight)[design.main]
     width = sum(factor.n_effects for factor in design.level_factors)
     values, columns = np.empty((rows.n, width)), np.empty((rows.n, width), np.int32)
     for at, (k, predictor, z, positions) in enumerate(_effects(design, rows)):

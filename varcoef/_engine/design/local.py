@@ -35,6 +35,24 @@ def fill_local(out: Matrix, design: Design, rows: Rows) -> None:
             np.multiply(z[:, None], local_functions(design, b, rows), out=columns)
 
 
+def local_columns(design: Design) -> tuple[Vector, Vector]:
+    """Give each local column its predictor, and its row among those that ``fill_local`` writes."""
+    predictors, written, top = [], [], 0
+    for b, (block, entered) in enumerate(zip(design.blocks, design.entered, strict=True)):
+        size = block.n_columns * local_width(design, b)
+        predictors.append(np.repeat(entered, size))
+        written.append(np.tile(top + np.arange(size), len(entered)))
+        top += size
+    return np.concatenate(predictors), np.concatenate(written)
+
+
+def local_rows(design: Design, rows: Rows, written: Vector) -> Matrix:
+    """Return the local columns of every predictor, if none is shared."""
+    local = np.empty((written.max() + 1, rows.n))
+    fill_local(local, design, rows)
+    return local if len(local) == len(written) else local[written]
+
+
 def local_width(design: Design, b: int) -> int:
     basis = design.blocks[b].basis
     return basis.size if b else basis.n_local
@@ -73,15 +91,17 @@ def from_cells(design: Design, sums: Array) -> Array:
     return result
 
 
-def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Vector:
-    """Return x'matrix x for each row x of the design, if it has one predictor."""
-    by_cell = to_cells(design, matrix)
-    result, start = np.empty(chunk.rows.n), 0
+def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Matrix:
+    """Return x'matrix x for each predictor's row x of the design, (n_predictors, n)."""
+    predictors, written = local_columns(design)
+    by_cell = to_cells(design, matrix) * np.equal.outer(predictors, predictors)
+    members = 1.0 * np.equal.outer(np.arange(design.n_predictors), predictors)
+    result, start = np.empty((len(members), chunk.rows.n)), 0
     for rows, segments in chunk.tiles:
-        local, out = np.empty((design.n_local, rows.n)), result[start : start + rows.n]
-        fill_local(local, design, rows)
+        local = local_rows(design, rows, written)
         for _, cell, run in segments:
-            np.einsum("ln,ln->n", by_cell[cell] @ local[:, run], local[:, run], out=out[run])
+            local[:, run] *= by_cell[cell] @ local[:, run]
+        result[:, start : start + rows.n] = members @ local
         start += rows.n
     return result
 

@@ -1,10 +1,8 @@
-"""The pass over a chunk for a family with several linear predictors.
+"""The pass over a chunk for classes, whose predictors have the same columns and may share some.
 
-A row's information on its predictors is diag(d²) - cc', so the sums are one cross-product
-within each predictor, less one of the columns added up with the weights c.
+The sums are one cross-product within each predictor, and one for each coupling, of the columns
+added up with its roots.
 """
-
-from functools import partial
 
 import numpy as np
 
@@ -12,16 +10,18 @@ from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import add_outside
-from varcoef._engine.design.level_kernels import level_sums, no_levels
 from varcoef._engine.design.local import fill_local, from_cells, local_functions, local_width
-from varcoef._engine.families.likelihood import Likelihood
+from varcoef._engine.design.separate_predictors import Differentiate, sums_by_level
+from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
 TILE_VALUES = 400_000  # of the work space, which has a copy of the columns for each predictor
 
 
-def several_predictors_gram(design: Design, family: Likelihood, coef: Vector, chunk: Chunk) -> Gram:
+def several_predictors_gram(
+    design: Design, differentiate: Differentiate, coef: Vector, chunk: Chunk
+) -> Gram:
     own, shared = _positions(design)
     width, local_coef = design.n_local + 1, design.local_coef(coef)
     # Until the end these hold the upper blocks, with the shared columns after all the own ones.
@@ -36,44 +36,34 @@ def several_predictors_gram(design: Design, family: Likelihood, coef: Vector, ch
             S = _shared_columns(design, rows, len(shared))
             eta = np.tensordot(local_coef[cell, shared], S, 1)
             eta[design.predictors.start :] += local_coef[cell, own] @ X
-            half_deviance, *derivatives = family.derivatives(
-                rows, add_outside(eta, design, coef, rows)
-            )
+            found = differentiate(rows, add_outside(eta, design, coef, rows))
             if design.factors:
-                kept.append(derivatives)
-            deviance[fold] += 2 * half_deviance.sum()
-            _add(sums[fold, cell], design, X, S, *derivatives)
+                kept.append(found)
+            deviance[fold] += 2 * found.half_deviance.sum()
+            _add(sums[fold, cell], design, X, S, found)
     sums[..., own.size :, : own.size] = sums[..., : own.size, own.size :].mT
     sums[..., -1, :] = sums[..., -1]
     back = np.r_[own.ravel(), shared, design.n_local].argsort()
     sums = sums.take(back, axis=2).take(back, axis=3)
-    by_level = no_levels(design, chunk)
-    if kept:
-        score, d, c = np.concatenate(kept, axis=-1)
-        by_level = level_sums(design, chunk, partial(_information, d, c), score)
-    return Gram(from_cells(design, sums), deviance, by_level)
+    return Gram(from_cells(design, sums), deviance, sums_by_level(design, chunk, kept))
 
 
-def _information(d: Matrix, c: Matrix, predictor: int) -> Matrix:
-    result = -c[predictor] * c
-    result[predictor] += d[predictor] ** 2
-    return result
-
-
-def _add(
-    total: Matrix, design: Design, X: Matrix, S: Array, score: Matrix, d: Matrix, c: Matrix
-) -> None:
+def _add(total: Matrix, design: Design, X: Matrix, S: Array, found: Derivatives) -> None:
     """Add rows whose own columns are X, (p, n), and shared ones S, (q, n_predictors, n)."""
-    own, m = slice(design.predictors.start, None), len(design.predictors)
+    own, m, score = design.main, len(design.predictors), found.score
     n_own, flat = m * len(X), S.reshape(len(S), score.size)
     total[:n_own, -1] += (score[own] @ X.T).ravel()
     total[n_own:-1, -1] += flat @ score.ravel()
 
     coupled = np.empty((n_own + len(S), X.shape[1]))
-    np.multiply(c[own, None], X, out=coupled[:n_own].reshape(m, *X.shape))
-    np.einsum("jcn,cn->jn", S, c, out=coupled[n_own:])
-    total[:-1, :-1] -= coupled @ coupled.T
+    for sign, root in found.couplings:
+        np.multiply(root[own, None], X, out=coupled[:n_own].reshape(m, *X.shape))
+        np.einsum("jcn,cn->jn", S, root, out=coupled[n_own:])
+        total[:-1, :-1] += sign * (coupled @ coupled.T)
+    if found.diagonal is None:
+        return
 
+    d = np.sqrt(found.diagonal)
     S *= d
     weighted, place = d[own, None] * X, np.arange(n_own).reshape(m, len(X))
     total[place[:, :, None], place[:, None, :]] += weighted @ weighted.mT

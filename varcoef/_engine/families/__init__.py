@@ -14,6 +14,13 @@ _FILES = (
     "negative_binomial",
     "tweedie",
     "multinomial",
+    "ordinal",
+    "student_t",
+    "beta",
+    "zero_inflated_poisson",
+    "zero_inflated_negative_binomial",
+    "quantile",
+    "cox",
 )
 FAMILIES: dict[str, Family] = {
     family.name: family

@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import betainc, gammaln, xlogy
 
-from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.arrays import TINY, Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, log_ratio, tails
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.families.link import LOGIT
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, or_one, precision
 from varcoef._engine.rows.totals import Totals
 
 MARGIN = 1e-15  # by which a probability is kept from 0 and 1
@@ -47,6 +47,15 @@ class Binomial(Family):
 
         trials = np.maximum(np.rint(weight), 1)
         return [binom.ppf(share, trials, mean) / trials for share in tails(alpha)]
+
+    def shares_below(self, rows: Rows, eta: Array, scale: float) -> tuple[Vector, Vector]:
+        """An overdispersed count is taken for one of fewer trials."""
+        mean, fractional = self.valid(self.mean(eta)), (rows.y * rows.y != rows.y).any()
+        trials = precision(rows) / scale if fractional or rows.trials is not None else 1
+        hits, misses = rows.y * trials, (1 - rows.y) * trials
+        below = betainc(misses + 1, np.maximum(hits, TINY), 1 - mean)
+        up_to = betainc(np.maximum(misses, TINY), hits + 1, 1 - mean)
+        return np.where(hits > 0, below, 0), np.where(misses > 0, up_to, 1)
 
     def loglike(self, rows: Rows, mean: Array, scale: float) -> float:
         """The variance weights of proportions are their trials, as in R."""

@@ -1,16 +1,17 @@
 """What the rest of the package may ask of a response distribution."""
 
-from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import special
 
 from varcoef._engine.arrays import TINY, Array, Vector
 from varcoef._engine.families.likelihood import Likelihood, Working
 from varcoef._engine.families.link import Link
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.families.submodel import Submodel
+from varcoef._engine.rows.rows import Rows, or_one, precision
 from varcoef._engine.rows.totals import Totals, weighted_sum
 
 
@@ -26,6 +27,13 @@ class Family(Likelihood):
     most_levels: ClassVar[float] = 0  # of a response that is given as labels
     takes_numbers: ClassVar[bool] = True  # if not, numbers are read as labels
     takes_trials: ClassVar[bool] = False  # a response of successes and failures
+    takes_order: ClassVar[bool] = False  # whether the order of the labels is part of the model
+    takes_levels: ClassVar[bool] = True  # whether re() and fe() can be fitted
+    has_intercept: ClassVar[bool] = True  # if not, thresholds or a baseline hold it
+    has_risk_sets: ClassVar[bool] = False  # a partial likelihood, which is no sum over rows
+    has_saturated: ClassVar[bool] = True  # if not, the deviance is minus twice the log-likelihood
+    needs_pilot: ClassVar[bool] = False  # a first fit of the response's location and spread
+    calibrates: ClassVar[bool] = False  # whether its loss is tuned to the residuals
     parameter_label: ClassVar[str | None] = None  # in the summary
     statsmodels_class: ClassVar[str | None] = None
     if_overdispersed: ClassVar[tuple[str, ...]] = ()  # the families to recommend
@@ -35,23 +43,28 @@ class Family(Likelihood):
     parameter: Any = None  # a number besides the mean and the scale
     estimates_parameter: bool = False
 
-    # What every family must give
+    # What an exponential family must give
 
-    @abstractmethod
     def variance(self, mean: Array) -> Any:
         """Return the variance at scale 1."""
+        raise NotImplementedError
 
-    @abstractmethod
     def unit_deviance(self, y: Vector, mean: Array) -> Vector:
         """Return each row's deviance at weight 1."""
+        raise NotImplementedError
 
-    @abstractmethod
     def saturated(self, y: Vector, size: Any) -> Any:
         """Return the log-likelihood at a mean of y; ``size`` is the trials, or 1 / scale."""
+        raise NotImplementedError
 
-    @abstractmethod
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
         """Bound a new observation of this mean and variance; empty if it has no order."""
+        raise NotImplementedError
+
+    def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+        """Return the probabilities of less than y, and of no more; by default the normal's."""
+        share = special.ndtr((y - mean) / np.sqrt(variance))
+        return share, share
 
     # Description
 
@@ -62,6 +75,15 @@ class Family(Likelihood):
     @property
     def known_scale(self) -> bool:
         return self.discrete and not self.quasi
+
+    @property
+    def has_likelihood(self) -> bool:
+        return not self.quasi
+
+    @property
+    def ratio(self) -> str | None:
+        """What the exponential of a coefficient of the main formula is, if it is anything."""
+        return self.link.ratio
 
     @property
     def linear(self) -> bool:
@@ -75,8 +97,39 @@ class Family(Likelihood):
 
     @property
     def predictors(self) -> range:
-        """The rows of eta that have coefficients of their own; those before are references."""
+        """The rows of eta that the main formula enters; those before are references."""
         return range(1)
+
+    @property
+    def submodels(self) -> tuple[Submodel, ...]:
+        """The rows of eta that come after."""
+        return ()
+
+    @property
+    def n_predictors(self) -> int:
+        return (self.submodels[-1] if self.submodels else self).predictors.stop
+
+    @property
+    def can_be_whitened(self) -> bool:
+        """Whether its working residuals can carry a process in time."""
+        return self.n_predictors == 1 and not self.has_risk_sets
+
+    @property
+    def settings(self) -> tuple[float, ...]:
+        """What the user chose besides the name and the link."""
+        return ()
+
+    def with_settings(self, settings: Sequence[float]) -> Self:
+        return self
+
+    def with_formula(self, submodel: str) -> "Family | None":
+        """Return the family in which this submodel takes a formula, if there is one."""
+        takes = any(own.name == submodel and own.takes_formula for own in self.submodels)
+        return self if takes else None
+
+    def labels(self, levels: Any) -> Any:
+        """Name the columns of the mean, given those of the response."""
+        return levels
 
     # Reading the response
 
@@ -116,6 +169,10 @@ class Family(Likelihood):
     def mean(self, eta: Array) -> Array:
         return self.link.inverse(eta)[0]
 
+    def fitted(self, eta: Array) -> Array:
+        """Return all that ``loglike`` and its like need to know of the distribution."""
+        return self.mean(eta)
+
     def valid(self, mean: Array) -> Array:
         """Turn a mean that is out of range into NaN."""
         return mean if self.link.name == "log" else np.where(mean > 0, mean, np.nan)
@@ -136,6 +193,32 @@ class Family(Likelihood):
         spread = np.sqrt(self.variance(mean))
         return slope / spread, (rows.y - mean) / spread, 0.5 * self.unit_deviance(rows.y, mean)
 
+    def piloted(self, y: Vector, standardized: Vector, weight: Vector, edf: float) -> Self:
+        """Learn from a sample of responses, and of the pilot's residuals over their spread."""
+        return self
+
+    def near_pilot(self, location: Vector, spread: Vector) -> Array:
+        """Return the eta at which to start."""
+        raise NotImplementedError(f"The {self.name} family has no pilot.")
+
+    def calibration_sums(self, rows: Rows, eta: Array) -> Array:
+        """Return what ``calibrated`` needs; sums over disjoint rows add."""
+        raise NotImplementedError(f"The {self.name} family is not calibrated.")
+
+    def calibrated(self, sums: Array) -> Self:
+        raise NotImplementedError(f"The {self.name} family is not calibrated.")
+
+    def calibration_error(self, rows: Rows, eta: Array) -> Array:
+        """Return how the score moves with a standard error of each predictor's calibration."""
+        raise NotImplementedError(f"The {self.name} family is not calibrated.")
+
+    def same_likelihood(self, other: "Family") -> bool:
+        return self.parameter == other.parameter
+
+    def with_constants(self, constants: Vector) -> Self:
+        """Take the parameter from the fitted submodels that have no formula."""
+        return self
+
     def search_range(self, scale: float) -> tuple[Vector, Vector, Vector]:
         """Return the start and the bounds of a search for the parameter, which comes first."""
         raise NotImplementedError(f"The {self.name} family has no parameter.")
@@ -153,9 +236,30 @@ class Family(Likelihood):
         if self.discrete:
             each = weight * (self.saturated(rows.y, trials) / trials - half_deviance)
         else:
-            precision = weight / count / scale
-            each = count * (self.saturated(rows.y, precision) - precision * half_deviance)
+            size = weight / count / scale
+            each = count * (self.saturated(rows.y, size) - size * half_deviance)
         return float(each.sum())
+
+    def deviance(self, rows: Rows, mean: Array) -> float:
+        return weighted_sum(self.unit_deviance(rows.y, mean), rows)
+
+    def new_observation(
+        self, mean: Array, doubt: Array, scale: Any, weight: Any, alpha: float, df: float
+    ) -> list[Vector]:
+        """Bound one, or return nothing; ``doubt`` is the variance of the estimated mean."""
+        if mean.ndim > 1:
+            return []
+        variance = scale * self.variance(mean) / or_one(weight) + doubt
+        if weight is None:
+            return self.interval(mean, variance, alpha, df)
+        return self.weighted_interval(mean, variance, weight, alpha, df)
+
+    def shares_below(self, rows: Rows, eta: Array, scale: float) -> tuple[Vector, Vector]:
+        """Return ``cdf`` at the responses."""
+        mean, weight = self.mean(eta), precision(rows)
+        size = weight if self.discrete else 1
+        variance = np.maximum(scale * self.variance(mean) / weight, LEAST_VARIANCE)
+        return self.cdf(rows.y * size, mean * size, variance * size**2)
 
     def weighted_interval(
         self, mean: Vector, variance: Vector, weight: Vector, alpha: float, df: float
@@ -188,11 +292,11 @@ class Family(Likelihood):
         return self._scaled(rows.y - mean, rows, mean, slope, kind)
 
     def _scaled(self, raw: Array, rows: Rows, mean: Array, slope: Any, kind: str) -> Array:
-        precision = or_one(rows.weight) / or_one(rows.frequency)
+        weight = or_one(rows.weight) / or_one(rows.frequency)
         if kind == "deviance":
-            return np.sign(raw) * np.sqrt(precision * self.unit_deviance(rows.y, mean).clip(0))
+            return np.sign(raw) * np.sqrt(weight * self.unit_deviance(rows.y, mean).clip(0))
         if kind == "pearson":
-            return raw * np.sqrt(precision / np.maximum(self.variance(mean), TINY))
+            return raw * np.sqrt(weight / np.maximum(self.variance(mean), TINY))
         if kind == "working":
             return raw / np.where(slope == 0, TINY, slope)
         return or_one(rows.trials) * raw
@@ -200,6 +304,10 @@ class Family(Likelihood):
     def linked(self, eta: Array) -> Iterator[tuple[Vector, Array]]:
         """Yield each part of the mean on the link's scale, and its gradient in eta."""
         yield eta, np.ones(len(eta))
+
+    def submodel_value(self, name: str, eta: Array) -> Vector:
+        """Return what a submodel with a formula predicts."""
+        raise NotImplementedError(f"The {self.name} family has no submodel.")
 
 
 LEAST_VARIANCE = 1e-100  # keeps Pearson's sum, and its square, finite

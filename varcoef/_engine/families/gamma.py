@@ -28,8 +28,16 @@ class Gamma(Family):
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
         return [gamma_quantile(share, mean, variance) for share in tails(alpha)]
 
+    def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+        share = gamma_cdf(y, mean, variance)
+        return share, share
+
     def out_of_range(self, y: Vector) -> tuple[Vector, str, str]:
         return not_positive(y)
+
+
+def gamma_cdf(y: Vector, mean: Vector, variance: Vector) -> Vector:
+    return special.gammainc(mean**2 / variance, y * mean / variance)
 
 
 def gamma_quantile(share: Any, mean: Vector, variance: Vector) -> Vector:

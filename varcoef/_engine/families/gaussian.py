@@ -8,6 +8,7 @@ from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.families.link import IDENTITY
+from varcoef._engine.families.location_scale import LocationScale
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.student import critical_value
 
@@ -22,6 +23,9 @@ class Gaussian(Family):
     @property
     def linear(self) -> bool:
         return self.link.name == "identity"
+
+    def with_formula(self, submodel: str) -> Family | None:
+        return LocationScale(self.link).with_formula(submodel) if self.linear else None
 
     def variance(self, mean: Array) -> Any:
         return np.ones_like(mean)

@@ -29,6 +29,12 @@ class InverseGaussian(Family):
         shape, scale = variance / mean**2, mean**3 / variance
         return [stats.invgauss.ppf(share, shape, scale=scale) for share in tails(alpha)]
 
+    def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+        from scipy import stats
+
+        share = stats.invgauss.cdf(y, variance / mean**2, scale=mean**3 / variance)
+        return share, share
+
     def out_of_range(self, y: Vector) -> tuple[Vector, str, str]:
         return not_positive(y)
 

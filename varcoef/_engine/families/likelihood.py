@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.rows.rows import Rows, or_one
 
 # Per row: the root of the working weight (None for 1), the Pearson residual, half the deviance.
@@ -21,25 +22,27 @@ class Likelihood(ABC):
     def working(self, rows: Rows, eta: Vector) -> Working:
         """Linearise, so that root * residual is the score."""
 
-    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
-        """For several predictors, return half the deviance, the score, and roots d and c.
-
-        A row's information on its predictors is diag(d²) - cc'.
-        """
+    def derivatives(self, rows: Rows, eta: Matrix) -> Derivatives:
         raise NotImplementedError("This likelihood has one predictor.")
 
     def information_roots(self, rows: Rows, eta: Array) -> Iterator[tuple[int, Array]]:
         """Yield signs s and weights w of eta's shape: a row's information is the sum of s ww'."""
         if eta.ndim == 1:
             yield 1, np.broadcast_to(or_one(self.working(rows, eta)[0]), rows.n)
-            return
-        _, _, diagonal, coupling = self.derivatives(rows, eta)
-        yield from ((1, diagonal * one[:, None]) for one in np.eye(len(eta)))
-        yield -1, coupling
+        else:
+            yield from self.derivatives(rows, eta).roots()
 
     def score(self, rows: Rows, eta: Array) -> Array:
         """Return the derivative of each row's log-likelihood with respect to eta, at scale 1."""
         if eta.ndim > 1:
-            return self.derivatives(rows, eta)[1]
+            return self.derivatives(rows, eta).score
         root, residual, _ = self.working(rows, eta)
         return residual if root is None else root * residual
+
+
+def weighted_squares(weight: Array, residual: Array) -> Working | Derivatives:
+    """Linearise a least-squares problem, of one predictor or of several apart."""
+    if residual.ndim > 1:
+        return Derivatives(np.zeros(residual.shape[1]), weight * residual, weight)
+    root = np.sqrt(weight)
+    return root, root * residual, np.zeros(len(residual))

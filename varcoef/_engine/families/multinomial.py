@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.link import LOGIT
 from varcoef._engine.rows.rows import Rows, or_one
@@ -58,14 +59,14 @@ class Multinomial(Family):
     def mean(self, eta: Array) -> Array:
         return _softmax(eta)[0]
 
-    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
+    def derivatives(self, rows: Rows, eta: Matrix) -> Derivatives:
         probability, log_sum = _softmax(eta)
         weight, observed = or_one(rows.weight), (rows.y, np.arange(rows.n))
         expected = probability * weight
         score = -expected
         score[observed] += weight
         half_deviance = weight * (log_sum - eta[observed])
-        return half_deviance, score, np.sqrt(expected), probability * np.sqrt(weight)
+        return Derivatives(half_deviance, score, expected, ((-1, probability * np.sqrt(weight)),))
 
     def pearson(self, y: Vector, mean: Array) -> Vector:
         return 1 / _of_observed(y, mean) - 1
@@ -76,6 +77,12 @@ class Multinomial(Family):
             return self._scaled(np.ones(rows.n), rows, mean, None, kind)
         raw = (np.arange(self.n_classes)[:, None] == rows.y) - mean
         return self._scaled(raw, rows, mean, self.variance(mean), kind)
+
+    def shares_below(self, rows: Rows, eta: Array, scale: float) -> tuple[Vector, Vector]:
+        """Any order of the classes makes the shares uniform, if the model is right."""
+        mean = self.mean(eta)
+        up_to = _of_observed(rows.y, mean.cumsum(axis=0))
+        return up_to - _of_observed(rows.y, mean), up_to
 
     def linked(self, eta: Array) -> Iterator[tuple[Vector, Array]]:
         """Yield the log odds of each class against all the others."""

@@ -9,7 +9,7 @@ from scipy.special import gammaln, xlogy
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, log_ratio, negative
 from varcoef._engine.families.link import LOG, Link
-from varcoef._engine.families.poisson import count_interval
+from varcoef._engine.families.poisson import count_cdf, count_interval
 
 LOG_PARAMETER_RANGE = (-14.0, 10.0)  # from as good as Poisson to nearly all zeros
 
@@ -35,6 +35,9 @@ class NegativeBinomial(Family):
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
         return count_interval(mean, variance, alpha)
+
+    def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+        return count_cdf(y, mean, variance)
 
     def like(self, link: Link, statsmodels_family: Any) -> Self:
         alpha = float(statsmodels_family.alpha)

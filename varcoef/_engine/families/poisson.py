@@ -3,9 +3,9 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaln, xlogy
+from scipy.special import betainc, gammaincc, gammaln, xlogy
 
-from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.arrays import TINY, Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, log_ratio, negative, tails
 from varcoef._engine.families.link import LOG
 
@@ -29,6 +29,9 @@ class Poisson(Family):
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
         return count_interval(mean, variance, alpha)
 
+    def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+        return count_cdf(y, mean, variance)
+
     def out_of_range(self, y: Vector) -> tuple[Vector, str, str]:
         return negative(y)
 
@@ -37,12 +40,29 @@ class Poisson(Family):
 
 
 def count_interval(mean: Vector, variance: Vector, alpha: float) -> list[Vector]:
-    """Take quantiles of the negative binomial, which is the Poisson if the variance is no more."""
+    return [count_quantile(share, mean, variance) for share in tails(alpha)]
+
+
+def count_quantile(share: Any, mean: Vector, variance: Vector) -> Vector:
     from scipy import stats
 
+    return stats.nbinom.ppf(share, *_size_and_success(mean, variance))
+
+
+def count_cdf(y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+    def less_than(count: Vector) -> Vector:
+        if (variance <= mean).all():
+            return gammaincc(count, mean)
+        size, success = _size_and_success(mean, variance)
+        return betainc(size, count, success)
+
+    return np.where(y > 0, less_than(np.maximum(y, TINY)), 0), less_than(y + 1)
+
+
+def _size_and_success(mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+    """Those of a negative binomial, which is the Poisson if the variance is no more."""
     success = np.minimum(mean / variance, 1 - 1e-6)
-    size = mean * success / (1 - success)
-    return [stats.nbinom.ppf(share, size, success) for share in tails(alpha)]
+    return mean * success / (1 - success), success
 
 
 DEFAULTS = [Poisson(LOG), Poisson(LOG, quasi=True)]

@@ -11,7 +11,7 @@ from scipy.special import expit, log_wright_bessel
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import Family, negative, not_positive, tails
-from varcoef._engine.families.gamma import Gamma, gamma_quantile
+from varcoef._engine.families.gamma import Gamma, gamma_cdf, gamma_quantile
 from varcoef._engine.families.gaussian import Gaussian
 from varcoef._engine.families.inverse_gaussian import InverseGaussian
 from varcoef._engine.families.link import LOG, Link
@@ -55,14 +55,24 @@ class Tweedie(Family):
         return result
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
-        """Allow for the exact zeros, and take a Gamma distribution for the rest."""
+        zero, *rest = self._zero_and_rest(mean, variance)
+        shares = (np.maximum(share - zero, 0) / (1 - zero) for share in tails(alpha))
+        return [gamma_quantile(share, *rest) for share in shares]
+
+    def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
+        if self.parameter in _WHOLE_POWERS:
+            return _WHOLE_POWERS[self.parameter].cdf(y, mean, variance)
+        zero, *rest = self._zero_and_rest(mean, variance)
+        share = zero + (1 - zero) * gamma_cdf(y, *rest)
+        return np.where(y > 0, share, 0), share
+
+    def _zero_and_rest(self, mean: Vector, variance: Vector) -> tuple[Any, Vector, Vector]:
+        """Return the probability of zero, and the moments of a Gamma that stands for the rest."""
         zero: Any = 0.0
         if 1 < self.parameter < 2:
             zero = np.exp(-(mean**2) / variance / (2 - self.parameter))
         above = mean / (1 - zero)
-        spread = (variance + mean**2) / (1 - zero) - above**2
-        shares = (np.maximum(share - zero, 0) / (1 - zero) for share in tails(alpha))
-        return [gamma_quantile(share, above, spread) for share in shares]
+        return zero, above, (variance + mean**2) / (1 - zero) - above**2
 
     def like(self, link: Link, statsmodels_family: Any) -> Self:
         power = float(statsmodels_family.var_power)

@@ -110,13 +110,15 @@ def _first_pass(task: Task, start: Vector | Solution | None) -> tuple[Vector, Gr
     """Return where the first Gram was formed, the Gram, and whether its deviance is that there."""
     if isinstance(start, Solution):
         same = start.task.source is task.source and start.task.posterior is None
-        if same and start.task.family.parameter == task.family.parameter:
+        same = same and start.task.follow_up is task.follow_up
+        if same and start.task.family.same_likelihood(task.family):
             return start.model.at, start.model.gram, start.convergence.converged
         start = start.coef
     if start is not None and (gram := task.gram(start)).finite:
         return start, gram, True
     coef, family = _null_coef(task), task.family
-    comparable = family.linear or task.design.n_predictors > 1 or task.design.absorbs
+    has_mean = task.design.n_predictors == 1 and not (family.has_risk_sets or family.calibrates)
+    comparable = family.linear or task.design.absorbs or not has_mean
     near_response = partial(_from_response, family, task.totals.mean_response)
     gram = task.gram(coef, None if comparable else near_response)
     if not gram.finite:
@@ -130,8 +132,9 @@ def _first_pass(task: Task, start: Vector | Solution | None) -> tuple[Vector, Gr
 def _null_coef(task: Task) -> Vector:
     design, totals = task.design, task.totals
     with np.errstate(all="ignore"):
-        level = task.family.null_eta(totals.mean_response) - totals.offset / totals.weight
-    if design.n_predictors > 1 and task.penalties.center.any():
+        level = np.array(task.family.null_eta(totals.mean_response))
+    level[: len(design.predictors)] -= totals.offset / totals.weight * task.family.has_intercept
+    if design.predictors.start and task.penalties.center.any():
         level = np.zeros(len(level))  # shared columns at their centre already tell the classes
     dense = np.where(np.isfinite(level), level, 0) @ task.ones
     if design.absorbs and not task.family.linear:

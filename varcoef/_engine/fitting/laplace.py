@@ -16,6 +16,7 @@ from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import add_level_effects
 from varcoef._engine.design.level_kernels import level_rows
+from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.fitting.posterior import Posterior
@@ -28,6 +29,7 @@ from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.level_system import LevelSystem
 
 SPACING = 1e-4  # of the differences in eta
+WIDE_SPACING = 0.01  # of differences of differences, in the effects' standard deviations
 MODE_TOLERANCE, MOST_MODE_STEPS = 1e-10, 60  # a step's chi-square per effect
 
 
@@ -45,22 +47,24 @@ class Laplace(Posterior):
         pull = self.pull(rows, eta - moved) / np.where(root == 0, np.inf, root)
         return root, residual - root * moved + pull, half_deviance
 
-    def derivatives(self, rows: Rows, eta: Matrix) -> tuple[Vector, Matrix, Matrix, Matrix]:
+    def derivatives(self, rows: Rows, eta: Matrix) -> Derivatives:
         moved = add_level_effects(np.zeros(eta.shape), self.design, self.skew, rows)
-        half_deviance, score, d, c = self.family.derivatives(rows, eta - moved)
-        score += self.pull(rows, eta - moved) - d * d * moved + c * (c * moved).sum(axis=0)
-        return half_deviance, score, d, c
+        found = self.family.derivatives(rows, eta - moved)
+        return found._replace(score=found.score + self.pull(rows, eta - moved) - found.times(moved))
 
     def pull(self, rows: Rows, mode: Array) -> Array:
         """Return what the determinant adds to each row's score."""
         variance = self.variance(rows)
-        step = SPACING * (np.abs(mode) if self.family.link.in_units_of_response else 1)
+        powered = self.family.link.in_units_of_response and mode.ndim == 1
+        step = SPACING * (np.abs(mode) if powered else 1)
         if self.design.absorbs:
             up, down = (self.family.link.inverse(mode + s)[1] for s in (step, -step))
             bend = np.log((np.abs(up) + TINY) / (np.abs(down) + TINY)) / (2 * step)
             return bend * _traced(self.family, rows, mode, variance) / 2
         found = np.zeros(np.atleast_2d(mode).shape)
         for predictor, axis in enumerate(np.eye(len(found))):
+            if self.family.submodels:
+                step = WIDE_SPACING * (1 if predictor else np.sqrt(variance[0, 0]) + TINY)
             change = step * (axis[:, None] if mode.ndim > 1 else 1)
             up, down = (_traced(self.family, rows, mode + s, variance) for s in (change, -change))
             found[predictor] = (down - up) / (4 * step)
@@ -86,7 +90,7 @@ class Laplace(Posterior):
     ) -> float:
         """Another family changes the determinant too, which is allowed for to first order."""
         rows, eta = chunk.rows, predictor(chunk.rows)
-        found = family.loglike(rows, family.mean(eta), scale)
+        found = family.loglike(rows, family.fitted(eta), scale)
         if (family.parameter, scale) != (self.family.parameter, self.scale):
             variance = self.variance(rows)
             found -= _traced(family, rows, eta, variance).sum() / scale / 2
@@ -98,8 +102,13 @@ def _traced(family: Family, rows: Rows, eta: Array, variance: Array) -> Vector:
     """Return the trace of each row's information times its variance."""
     if eta.ndim == 1:
         return or_one(family.working(rows, eta)[0]) ** 2 * variance[0, 0]
-    _, _, d, c = family.derivatives(rows, eta)
-    return np.einsum("an,aan->n", d * d, variance) - np.einsum("an,abn,bn->n", c, variance, c)
+    if not family.submodels:
+        return family.derivatives(rows, eta).traced(variance)
+    # The expected information would move with a submodel as the integral does not.
+    step = np.zeros(eta.shape)
+    step[0] = WIDE_SPACING * np.sqrt(variance[0, 0])
+    fall = family.score(rows, eta - step)[0] - family.score(rows, eta + step)[0]
+    return fall * step[0] / (2 * WIDE_SPACING**2)
 
 
 def by_laplace(

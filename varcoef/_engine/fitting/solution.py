@@ -2,22 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.design.one_predictor import Linearise
+from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import Convergence
-from varcoef._engine.fitting.task import Task
+from varcoef._engine.fitting.task import Linearise, Task
+from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
 from varcoef._engine.smoothing.strengths import Strengths
 from varcoef._engine.smoothing.working_model import WorkingModel, residual_df
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.minimum import Minimum
+from varcoef._engine.survival.hazards import Hazards
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +57,16 @@ class Solution:
 
     @property
     def deviance(self) -> float:
-        before = float(self.model.gram.deviance.sum())
+        task, before = self.task, float(self.model.gram.deviance.sum())
+        if task.family.calibrates:  # its working loss is in units of its own
+            return task.source.reduce(partial(_deviance, task.family, self.predictor))
         # A marginal likelihood's score is not the slope of the rows' own deviance.
-        return self._after_last_step(before) if self.task.posterior is None else before
+        after = self._after_last_step(before) if task.posterior is None else before
+        return max(after, 0.0) if task.family.has_saturated else after
 
     def _after_last_step(self, before: float) -> float:
         """The last step is too short to need a pass of its own: the Gram predicts its effect."""
-        return max(float(before + self.model.gram.change(self.coef - self.model.at)), 0.0)
+        return float(before + self.model.gram.change(self.coef - self.model.at))
 
     def gram_of(self, source: Source, linearise: Linearise | None = None) -> Gram:
         """Make a pass at the solution over these rows, which are its own in another form."""
@@ -72,8 +77,20 @@ class Solution:
         return self.task.predictor(self.coef)
 
     @property
+    def hazards(self) -> tuple[Rows, Hazards]:
+        """Under a partial likelihood, all rows and the sums over their risk sets."""
+        task = self.task
+        assert task.follow_up is not None
+        rows, (sets, *_) = task.follow_up.arranged(task.source, task.design)
+        return rows, Hazards(sets, task.with_center(self.coef))
+
+    @property
     def reported_coef(self) -> Vector:
         """With the effects that predictions use: their modes, under Laplace's method."""
         if self.task.posterior is None:
             return self.coef
         return self.coef - np.r_[np.zeros(self.task.design.n_coef), self.task.posterior.skew]
+
+
+def _deviance(family: Family, predictor: Callable[[Rows], Array], chunk: Chunk) -> float:
+    return family.deviance(chunk.rows, family.fitted(predictor(chunk.rows)))

@@ -38,6 +38,9 @@ class Goodness(NamedTuple):
 
 def goodness(solution: Solution) -> Goodness:
     task, scale = solution.task, solution.scale
+    if task.family.has_risk_sets:
+        null = float(task.gram(-task.penalties.center).deviance.sum())
+        return Goodness(-solution.deviance / 2, -null / 2, np.nan, np.nan, null)
     if task.family.linear:  # as in statsmodels, the maximum-likelihood scale
         scale = max(solution.deviance / task.totals.nobs, TINY)
     arguments = (
@@ -48,7 +51,7 @@ def goodness(solution: Solution) -> Goodness:
         solution.scale,
     )
     found = Goodness(*task.source.reduce(partial(_sums, *arguments)).tolist())
-    if task.family.quasi:
+    if not task.family.has_likelihood:
         return found.without_likelihood()
     if task.design.has_random_effects and task.family.linear:
         return found._replace(llf=_linear_marginal(solution, found.llf, scale))
@@ -79,31 +82,41 @@ def _sums(
     chunk: Chunk,
 ) -> Vector:
     rows = chunk.rows
-    mean = family.mean(predictor(rows))
+    mean = family.fitted(predictor(rows))
     weight, count = or_one(rows.weight), or_one(rows.frequency)
-    null_mean = null if rows.offset is None else family.mean(null + rows.offset)
+    null_mean = null
+    if rows.offset is not None:
+        main = np.arange(family.n_predictors)[:, None] < family.predictors.stop
+        null_mean = family.fitted(null + rows.offset * (main if len(main) > 1 else 1))
     with np.errstate(all="ignore"):
-        null_deviance = family.unit_deviance(rows.y, null_mean)
+        null_deviance = family.deviance(rows, null_mean)
         llnull = family.loglike(rows, null_mean, null_scale)
     pearson_variance = np.full(rows.n, 2.0) + family.kurtosis(mean) * count / weight
-    each = weight * family.pearson(rows.y, mean), count * pearson_variance, weight * null_deviance
+    each = weight * family.pearson(rows.y, mean), count * pearson_variance, null_deviance
     return np.array([family.loglike(rows, mean, scale), llnull, *map(np.sum, each)])
 
 
 def _null_level(task: Task) -> Array:
-    """Return the null model's mean; or with an offset, its intercept."""
-    if "offset" not in task.totals.present:
+    """Return the null model's fit; or with an offset, its intercepts."""
+    family, m = task.family, task.family.n_predictors
+    if family.calibrates:
+        level = family.null_eta(None) - task.totals.offset / task.totals.weight
+        return level[:, None] if m > 1 else level
+    if "offset" not in task.totals.present and not family.submodels:
         return np.asarray(task.totals.mean_response)[..., None]
-    zero = np.zeros(1)
+    fixed = np.zeros(m)
+    for submodel in family.submodels:
+        fixed[submodel.predictors] = submodel.precision
+    pinned = (np.arange(m) == 0) & (not family.has_intercept)
     null = replace(
         task,
         source=task.source.map(_intercept_only),
-        design=Design((Block(CONSTANT, zero),)),
-        penalties=no_penalties(1),
-        ones=np.ones((1, 1)),
-        alias_order=np.zeros(1, int),
-        typical=zero,
-        largest=zero,
+        design=Design((Block(CONSTANT, np.zeros(1), predictors=range(m)),)),
+        penalties=replace(no_penalties(m), fixed=fixed, pinned=pinned),
+        ones=np.eye(m),
+        alias_order=np.arange(m),
+        typical=np.zeros(m),
+        largest=1.0 * (np.arange(m) > 0),
         curves=(),
         posterior=None,
         maxiter=100,
@@ -111,7 +124,8 @@ def _null_level(task: Task) -> Array:
     )
     solution = iterate(null, None)
     # Its deviance is then reported as NaN.
-    return solution.coef if solution.convergence.converged else np.full(1, np.nan)
+    level = solution.coef if solution.convergence.converged else np.full(m, np.nan)
+    return level[:, None] if m > 1 else level
 
 
 def _intercept_only(chunk: Chunk) -> Chunk:

@@ -73,9 +73,9 @@ class Uncertainty:
     def conditional(self, dispersion: Vector) -> Matrix:
         """Return sampling variance plus expected smoothing bias, given the penalty."""
         minimum = self.minimum
-        if self.meat is None:
-            return self.scale * minimum.inverse
         bread = minimum.inverse if self.bread is None else invert(self.bread + minimum.penalty)
+        if self.meat is None:
+            return self.scale * bread
         return bread @ (self.meat + self.bias(dispersion, minimum.penalty)) @ bread
 
     def unconditional(

@@ -23,6 +23,11 @@ class Rows(NamedTuple):
     second_cluster: Any = None
     stratum: Any = None
     time: Any = None  # in its own units
+    spread: Any = None  # of the response, as a pilot found it
+    start: Any = None  # a row is at risk in (start, stop], and y marks an event at its stop
+    stop: Any = None
+    baseline: Any = None  # codes of the strata that each have their own hazard
+    expected: Any = None  # number of events, once the model is fitted
 
     @property
     def n(self) -> int:
@@ -62,3 +67,8 @@ def joined(parts: list[Rows]) -> Rows:
 def or_one(values: Vector | None) -> Any:
     """Weights, frequencies and trials that are absent are 1."""
     return 1.0 if values is None else values
+
+
+def precision(rows: Rows) -> Any:
+    """Return the part of the weight that divides a row's variance."""
+    return or_one(rows.weight) / or_one(rows.frequency) / or_one(rows.sampling)

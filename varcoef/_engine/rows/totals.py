@@ -14,7 +14,7 @@ from varcoef._engine.rows.rows import Rows, or_one
 class Totals:
     columns: list[Moments]  # per block
     shared: list[Moments]  # per block, of the spread over predictors
-    n_rows: int
+    sizes: list[int]  # the number of rows in each partition
     weight: float
     response: Any  # weighted sum; for classes, the weight of each
     binary: bool  # whether every response is 0 or 1
@@ -29,7 +29,7 @@ class Totals:
         return Totals(
             columns=[a + b for a, b in zip(self.columns, other.columns, strict=True)],
             shared=[a + b for a, b in zip(self.shared, other.shared, strict=True)],
-            n_rows=self.n_rows + other.n_rows,
+            sizes=self.sizes + other.sizes,
             weight=self.weight + other.weight,
             response=self.response + other.response,
             binary=self.binary and other.binary,
@@ -39,6 +39,15 @@ class Totals:
             present=self.present | other.present,
             samples=self.samples + other.samples,
         )
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.sizes)
+
+    @property
+    def starts(self) -> list[int]:
+        """The number of each partition's first row."""
+        return np.cumsum([0, *self.sizes[:-1]]).tolist()
 
     @property
     def nobs(self) -> float:
@@ -58,7 +67,7 @@ def totals(rows: Rows, response: Any, stride: int) -> Totals:
     return Totals(
         columns=[moments(block.z, count) for block in rows.blocks],
         shared=[moments(spread, count) for spread in spreads],
-        n_rows=rows.n,
+        sizes=[rows.n],
         weight=rows.n if rows.weight is None else float(rows.weight.sum()),
         response=response,
         binary=_binary(rows.y[:100]) and _binary(rows.y),  # the first few usually settle it

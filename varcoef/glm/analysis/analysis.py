@@ -7,12 +7,15 @@ import numpy as np
 
 from varcoef._engine.inference.goodness import Goodness, goodness
 from varcoef._engine.inference.uncertainty import Uncertainty
+from varcoef._engine.smoothing.spread import Spread
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.time.process_path import estimate_path, marginal_llf
+from varcoef.glm.analysis.event_times import make_survival
 from varcoef.glm.analysis.findings import concurvity, no_variation
 from varcoef.glm.analysis.hypotheses import Tests
 from varcoef.glm.analysis.intervals import make_covariance
 from varcoef.glm.analysis.level_findings import of_variances
+from varcoef.glm.analysis.noise import make_spread
 from varcoef.glm.analysis.small_bases import small_bases
 from varcoef.glm.analysis.testing import make_tests
 from varcoef.glm.analysis.tracing import make_traces
@@ -20,10 +23,21 @@ from varcoef.glm.analysis.variance_findings import of_prediction_intervals, of_v
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
+from varcoef.glm.record.survival import Survival
 from varcoef.glm.record.trace import Trace
 from varcoef.glm.threads import threads
 
-PARTS = ("covariance", "level_covariance", "tests", "traces", "goodness", "warnings", "advice")
+PARTS = (
+    "covariance",
+    "level_covariance",
+    "tests",
+    "traces",
+    "goodness",
+    "spread",
+    "survival",
+    "warnings",
+    "advice",
+)
 
 
 class Analysis:
@@ -89,6 +103,16 @@ class Analysis:
         if whitened is not self.fit.solution:  # it alone is at the likelihood's maximum
             process = estimate_path(whitened, whitened)
         return found._replace(llf=marginal_llf(process, whitened))
+
+    @cached_property
+    @threads()
+    def spread(self) -> Spread:
+        return make_spread(self.fit, self.estimate)
+
+    @cached_property
+    @threads()
+    def survival(self) -> Survival | None:
+        return make_survival(self.fit) if self.estimate.family.has_risk_sets else None
 
     @cached_property
     @threads()

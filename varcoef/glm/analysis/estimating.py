@@ -24,6 +24,10 @@ def make_estimate(
     absorbed = [at for at in aliased if at not in in_curves and in_curves & {*solution.aliases[at]}]
     if layout.design.absorbs and layout.ones.sum() == 1:  # the fixed effects hold the intercept
         absorbed += {*np.flatnonzero(layout.ones).tolist()} - {*absorbed} - in_curves
+    aliased += layout.held
+    absorbed += [at for at in layout.held if at not in in_curves]
+    coef = solution.task.with_center(solution.reported_coef)
+    family = solution.task.family.with_constants(coef[list(layout.auxiliary.values())])
     priors = [factor.covariance(solution) for factor in layout.random]
     pairs = zip(layout.random, priors, strict=True)
     method = "fixed" if fit.penalties.given else "none"
@@ -42,8 +46,8 @@ def make_estimate(
         arrays=training.formula.arrays,
         response=training.response,
         layout=layout,
-        family=solution.task.family,
-        coef=solution.task.with_center(solution.reported_coef),
+        family=family,
+        coef=coef,
         edf=solution.minimum.edf,
         level_edf=solution.level_edf,
         n_level_parameters=len(solution.strengths.level_rho) if marginal else solution.level_edf,
@@ -51,7 +55,7 @@ def make_estimate(
         level_priors=priors,
         aliased=aliased,
         absorbed=absorbed,
-        inestimable=_inestimable(fit, [at for at in aliased if at not in absorbed]),
+        inestimable=_inestimable(fit, [at for at in aliased if at not in absorbed + layout.held]),
         weights_column=_weights_column(fit),
         checksums=training.checksums,
         scale=solution.scale,
@@ -82,7 +86,9 @@ def _inestimable(fit: Fit, aliased: list[int]) -> Vector | None:
         regression, explained = solution.levels.system.solve(gram.by_level.cross[0, :, :-1])
         information = information - explained
     for at in aliased:
-        if constants.issuperset([at, *(others := solution.aliases[at])]):
+        others = solution.aliases[at]
+        # A baseline hazard holds such a column, where a prediction would hold zero.
+        if constants.issuperset([at, *others]) and (others or not fit.training.formula.survival):
             weights = np.linalg.solve(information[others][:, others], information[others, at])
             typical = solution.task.typical[at] if gram.information[at, at] else 1
             result[[at, *others]] += generator.uniform(1, 2) / typical * np.r_[1, -weights]
@@ -103,9 +109,15 @@ def _weights_column(fit: Fit) -> str | None:
 
 def _decisions(fit: Fit) -> list[str]:
     training, curves, notes = fit.training, fit.layout.curves, []
-    if (levels := training.response.levels) is not None:
-        first, second = levels[:2].tolist()
-        if fit.layout.design.n_predictors > 1:
+    notes += (f"{name}_formula: {own.text}" for name, own in training.formula.submodels.items())
+    if levels := training.family.settings:
+        notes.append(f"Quantiles: {', '.join(map(str, levels))}.")
+    if (labels := training.response.levels) is not None:
+        first, second = labels[:2].tolist()
+        if training.family.takes_order:
+            order = " < ".join(map(str, labels))
+            notes.append(f"A positive coefficient favours higher levels: {order}.")
+        elif fit.layout.design.n_predictors > 1:
             notes.append(f"Coefficients marked with a class compare it with {first!r}.")
         else:
             notes.append(f"Success is {training.response.name} = {second!r}.")
@@ -125,8 +137,11 @@ def _decisions(fit: Fit) -> list[str]:
     for name, kind in dict.fromkeys((axis.name, axis.kind) for axis in axes):
         if kind in ("rank", "log"):
             notes.append(f"Curves in {name} are smoothed on the {kind} axis.")
-    if any(training.encoder.has_factor(curve.column) for curve in curves):
+    encoder = training.encoder
+    if any(encoder.has_factor(c.column) and not encoder.is_contrast(c.column) for c in curves):
         notes.append("A factor has a whole curve per level, mean included; these are no contrasts.")
+    for curve in (curve for curve in curves if curve.constant in fit.layout.held):
+        notes.append(f"This model has no intercept, so the mean of {curve.name} is held at zero.")
     owners: dict[int, list[str]] = {}
     for curve in curves:
         owners.setdefault(curve.constant, []).append(curve.name)
@@ -158,7 +173,8 @@ def _of_process(fit: Fit, process: ProcessPath) -> list[str]:
 def _overlaps(fit: Fit, absorbed: list[int]) -> list[str]:
     layout, in_curves, notes = fit.layout, fit.layout.in_curves, []
     names = {at: name for name, at in layout.constants.items()}
-    in_a_curve = (at for at in absorbed if not (layout.design.absorbs and layout.ones[0, at]))
+    held = {*layout.held, *np.flatnonzero(layout.ones[0] * layout.design.absorbs)}
+    in_a_curve = (at for at in absorbed if at not in held)
     if merged := [*fit.training.merged, *(names[at] for at in in_a_curve)]:
         notes.append(f"These terms overlap a curve, which includes them: {', '.join(merged)}.")
     for at, others in fit.solution.aliases.items():
@@ -170,10 +186,12 @@ def _overlaps(fit: Fit, absorbed: list[int]) -> list[str]:
             part = f"the {'mean' if at in names else 'trend'} of {term}"
         partners = " and ".join(dict.fromkeys(layout.terms[other] for other in others))
         cause = f"overlaps {partners}" if partners else "has a column that does not vary"
+        if fit.training.formula.survival and not partners:
+            cause = "never varies among the rows at risk in a stratum"
         if layout.design.absorbs and fit.solution.model.gram.information[at, at] > 0:
             cause = f"overlaps {partners + ' and ' * bool(partners)}the fixed effects"
-        held = fit.penalties.pinned[at]
-        remedy = "constrained to zero" if held else "left to the penalty, which draws it to zero"
+        pinned = fit.penalties.pinned[at]
+        remedy = "constrained to zero" if pinned else "left to the penalty, which draws it to zero"
         notes.append(f"{term} {cause}, so {part} is {remedy}.")
     return list(dict.fromkeys(notes))
 

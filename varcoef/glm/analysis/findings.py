@@ -46,7 +46,8 @@ def no_variation(fit: Fit) -> Iterator[Finding]:
     rows = joined(sample.gather(lambda table: encoder.rows(table.columns, len(table), "within")))
     for curve in fit.layout.curves:
         block = rows.blocks[curve.block]
-        if curve.smooth.surface or curve.channel >= len(block.z):
+        over_follow_up = encoder.blocks[curve.block].over_follow_up
+        if curve.smooth.surface or curve.channel >= len(block.z) or over_follow_up:
             continue
         (axis,), (x,) = curve.smooth.axes, curve.smooth.basis.places(block.cell, block.t)
         z = block.z[curve.channel]

@@ -28,7 +28,7 @@ class Rival:
 
 def find_rivals(fit: Fit) -> list[Rival]:
     layout = fit.layout
-    if not layout.ones.any() or any(block.shared for block in layout.encoder.blocks):
+    if not layout.main_ones.any() or any(block.shared for block in layout.encoder.blocks):
         return []
     return [*_baselines(fit), *_nonlinearities(fit)]
 
@@ -37,9 +37,14 @@ def rival_columns(rivals: list[Rival], rows: Rows) -> Matrix:
     return np.vstack([rival.columns(rows) for rival in rivals])
 
 
+def _main_curves(fit: Fit) -> list[Curve]:
+    return [curve for curve in fit.layout.curves if not curve.submodel]
+
+
 def _baselines(fit: Fit) -> Iterator[Rival]:
     """Yield the smoothest functions of each modifier that has no curve of its own."""
-    encoder, curves = fit.layout.encoder, fit.layout.curves
+    encoder = fit.layout.encoder
+    curves = [c for c in _main_curves(fit) if not encoder.blocks[c.block].over_follow_up]
     own = (c for c in curves if not c.column.parts or encoder.is_factor(c.column))
     covered = set(encoder.inputs(code for curve in own for code in curve.smooth.modifiers))
     count = int(np.clip(fit.training.totals.nobs ** (1 / 3), *N_BASELINE_FUNCTIONS))
@@ -61,12 +66,13 @@ def _functions(basis: Basis, block: int, rows: Rows) -> Matrix:
 
 def _nonlinearities(fit: Fit) -> Iterator[Rival]:
     """Yield powers of each numeric multiplier that is not a modifier too."""
-    encoder, curves, found = fit.layout.encoder, fit.layout.curves, fit.training.totals
+    encoder, curves, found = fit.layout.encoder, _main_curves(fit), fit.training.totals
     modifiers = set(encoder.inputs(code for curve in curves for code in curve.smooth.modifiers))
     numeric: dict[str, dict[Column, Curve]] = {}
     for curve in curves:
         codes = [part.code for part in curve.column.parts if part.code not in encoder.levels]
         simple = len(codes) == 1 and encoder.widths[codes[0]] == 1
+        simple = simple and not encoder.is_contrast(curve.column)
         if simple and modifiers.isdisjoint(encoder.inputs(codes)):
             numeric.setdefault(codes[0], {}).setdefault(curve.column, curve)
     count = int(np.clip(found.nobs // (ROWS_PER_POWER * max(len(numeric), 1)), 1, N_POWERS))

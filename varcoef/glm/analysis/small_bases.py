@@ -55,7 +55,9 @@ def _with_finer_bases(fit: Fit) -> Fit:
         )
         return replace(term, margins=tuple(margins))
 
-    formula = replace(training.formula, curves=tuple(map(finer, training.formula.curves)))
+    parts = training.formula.parts.items()
+    finer_parts = {name: replace(own, curves=tuple(map(finer, own.curves))) for name, own in parts}
+    formula = replace(finer_parts.pop(""), submodels=finer_parts)
     family = replace(fit.solution.task.family, estimates_parameter=False)
     rows = training.sample
     if training.clock is not None:  # larger bases could hide a process that was found

@@ -55,18 +55,19 @@ def of_prediction_intervals(fit: Fit, goodness: Goodness) -> Iterator[Finding]:
 
 
 def _undeclared_dependence(fit: Fit) -> Iterator[Finding]:
-    if fit.training.ways or isinstance(fit.variance, Serial):
+    if fit.training.ways or isinstance(fit.variance, Serial) or fit.training.formula.survival:
         return
     in_time = fit.whitened is not None
     solution = fit.whitened if in_time else fit.solution
     correlation, score, sorted_by_response = neighbours_in_table(solution, in_time)
     if correlation > NOTABLE_CORRELATION and score > SIGNIFICANT_EXCESS and not sorted_by_response:
+        remedy = "time=" if solution.task.family.can_be_whitened else "stretches of time as groups="
         yield Finding(
             "dependence",
             fit.training.response.name,
             f"Neighbouring rows of the table have correlated residuals ({correlation:.2f}), so "
             "errors may be too small. If subjects or sites repeat, give their column as groups="
-            + ("." if in_time else "; if the rows follow one another, give time=."),
+            + ("." if in_time else f"; if the rows follow one another, give {remedy}."),
         )
 
 

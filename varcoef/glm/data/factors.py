@@ -56,7 +56,7 @@ def read_factors(
     available, (roles, extra) = column_names(data), arguments.coded()
     scope = Scope(dict.fromkeys([*available, *extra]), namespace, count_rows(data))
     codes = [*formula.response, *formula.predictors, *formula.modifiers]
-    codes += [*roles.filled().values(), *formula.groupings]
+    codes += [*roles.filled().values(), *formula.groupings, *filter(None, [formula.baseline])]
     try:
         written = {code: scope.compile(code) for code in dict.fromkeys(codes)}
     except FormulaError as error:
@@ -194,7 +194,7 @@ def _evaluate(
             values[code] = single_column(values[code], plain_name(code), "a modifier or time")
     for code in filter(None, (roles.freq_weights, roles.sampling_weights)):
         values[code] = single_column(values[code], plain_name(code), "a weight")
-    keep = Response(formula.response).informative(values, roles, family)
+    keep = Response(formula.response, survival=formula.survival).informative(values, roles, family)
     if not family.takes_numbers:
         values[formula.response[0]] = as_labels(values[formula.response[0]], formula.response[0])
     table = table.with_columns(values)

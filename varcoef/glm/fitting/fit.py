@@ -59,6 +59,7 @@ def fit_once(
     variance = options.score_variance.what_runs(task)
     if training.clock is not None:  # this fit is only where the one in time starts
         variance = ScoreVariance() if not training.formula.curves else Robust()
+    source = task.source
     if penalties.method == "cv":
         task = with_folds(task, training, options.cv, options.seed)
     start = None
@@ -69,6 +70,6 @@ def fit_once(
     smoothed = free_to_vary(layout, penalties) if is_choosing(layout, penalties) else []
     pilot, solution = calibrated_run(task, variance, smoothed, start)
     # The folds served the choice alone, and may have split rows.
-    solution = replace(solution, task=replace(solution.task, source=training.source))
+    solution = replace(solution, task=replace(solution.task, source=source))
     dependent = variance.n_calibrations > 1 and penalties.method != "cv"
     return Fit(training, options, layout, solution, variance, dropped, pilot if dependent else None)

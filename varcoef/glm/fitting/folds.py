@@ -18,10 +18,10 @@ from varcoef.glm.limits import check_design, check_splits
 
 def with_folds(task: Task, training: Training, cv: Any, seed: int) -> Task:
     """Return the task with its rows bucketed by fold."""
-    starts = np.cumsum([0, *training.sizes[:-1]]).tolist()
+    starts = task.totals.starts
     if isinstance(cv, Integral):
         counted = bool({"frequency", "trials"} & training.totals.present) and not training.ways
-        n_folds = int(cv) if counted else min(int(cv), training.n_clusters or sum(training.sizes))
+        n_folds = int(cv) if counted else min(int(cv), training.n_clusters or task.totals.n_rows)
         check_splits(n_folds)
         check_design(task.design, n_folds)
         test = np.eye(n_folds)
@@ -105,7 +105,7 @@ def _patterns(cv: Any, training: Training) -> tuple[Vector, Matrix, Matrix]:
     """Pool rows that play the same role in every split; any splitter then works on the pools."""
     if not isinstance(training.source, InMemory):
         raise TypeError("With a Dask frame, cv must be a number of folds.")
-    chunks, n = training.source.partitions, sum(training.sizes)
+    chunks, n = training.source.partitions, training.totals.n_rows
     if hasattr(cv, "split"):
         y = np.concatenate([chunk.unsorted(chunk.rows.y) for chunk in chunks])
         groups = [chunk.unsorted(chunk.rows.cluster) for chunk in chunks if training.n_clusters]

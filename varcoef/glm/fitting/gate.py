@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.time.screen import LEAST_MOMENTS, scores_along
 from varcoef._engine.time.stationarity import stationarity
 from varcoef.glm.fitting.fit import Fit, fit_once
 from varcoef.glm.fitting.growth import grown
 from varcoef.glm.fitting.in_time_fit import fit_in_time
-from varcoef.glm.fitting.prepare import DIAGNOSTIC_ROWS
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.margin import Margin
 from varcoef.glm.terms.smooth import Smooth
@@ -72,7 +72,7 @@ def _candidates(training: Training) -> Iterator[tuple[int, _Bar]]:
             yield b, DATES
         elif _goes_in_steps(training, located.margins[0]):
             yield b, STEPS
-        elif training.totals.n_rows <= DIAGNOSTIC_ROWS:  # in more rows the look is costly
+        elif training.totals.n_rows <= SAMPLE_ROWS:  # in more rows the look is costly
             yield b, ANY_NUMBERS
 
 
@@ -93,12 +93,14 @@ def _with_clock(fit: Fit, block: int) -> Fit:
     smooth = next(curve.smooth for curve in fit.layout.curves if curve.block == block)
     source = training.source.map(partial(_with_time, smooth, block))
     encoder = replace(training.encoder, clock=(smooth.modifiers[0], smooth.axes[0]))
-    training = replace(training, source=source, encoder=encoder)
+    training, task = replace(training, source=source, encoder=encoder), fit.solution.task
+    if task.source is not fit.training.source:  # a pilot has added to the rows
+        source = task.source.map(partial(_with_time, smooth, block))
     return replace(
         fit,
         training=training,
         layout=replace(fit.layout, encoder=encoder),
-        solution=replace(fit.solution, task=replace(fit.solution.task, source=source)),
+        solution=replace(fit.solution, task=replace(task, source=source)),
     )
 
 

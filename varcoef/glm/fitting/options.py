@@ -48,6 +48,7 @@ class Options:
     cv: Any
     score_variance: ScoreVariance
     looks_for_time: bool  # along the modifiers
+    as_stated: bool  # whether the user asked for the family's own variance
     seed: int
     maxiter: int
     tol: float | None
@@ -86,11 +87,12 @@ def make_options(
         _check_nodes(training, nodes)
     if lam is not None or shared:
         penalty = "curvature"
+    as_stated = cov_type == "nonrobust"
     if cov_type is None:
         cov_type = _default_cov_type(training, penalty)
     _check_time(training, method, cov_type)
     plain = not (training.ways or training.survey or training.formula.groupings)
-    plain = plain and training.family.predictors.stop == 1 and penalty == "auto" and method != "cv"
+    plain = plain and training.family.can_be_whitened and penalty == "auto" and method != "cv"
     return Options(
         method=method,
         penalty=penalty,
@@ -99,6 +101,7 @@ def make_options(
         cv=cv,
         score_variance=_score_variance(cov_type, dict(cov_kwds or {}), training),
         looks_for_time=plain and training.may_have_time and cov_type == "robust",
+        as_stated=as_stated,
         seed=seed,
         maxiter=maxiter,
         tol=tol,
@@ -124,7 +127,10 @@ def _default_cov_type(training: Training, penalty: str) -> str:
         return "time"
     if training.ways:
         return "cluster" if training.formula.absorbed else "jackknife"
-    return "robust" if training.formula.curves and penalty == "auto" else "nonrobust"
+    family, weighted = training.family, not training.totals.unweighted
+    if family.calibrates or (family.has_risk_sets and weighted):  # which state no variance
+        return "robust"
+    return "robust" if training.formula.has_curves and penalty == "auto" else "nonrobust"
 
 
 def _check_time(training: Training, method: str, cov_type: str) -> None:

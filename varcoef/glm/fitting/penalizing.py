@@ -25,10 +25,10 @@ def penalize(
     """``dropped`` are positions that selection has set to zero."""
     n_coef = layout.design.n_coef
     pinned = np.zeros(n_coef, bool)
-    pinned[[*layout.repeated, *dropped]] = True
-    max_variance = np.full(n_coef, np.inf)
-    if training.family.separable:
-        max_variance = (PLAUSIBLE_SD / np.maximum(typical, 1 / LARGEST)) ** 2
+    pinned[[*layout.repeated, *layout.held, *dropped]] = True
+    in_submodel = layout.design.predictor_of_coef >= layout.design.predictors.stop
+    max_variance = (PLAUSIBLE_SD / np.maximum(typical, 1 / LARGEST)) ** 2
+    max_variance[~(in_submodel | training.family.separable)] = np.inf
 
     averaged, diagonals, owners = {}, {}, {}
     averaging = options.penalty == "auto" and options.method == "reml"
@@ -43,6 +43,8 @@ def penalize(
             diagonals[name][curve.varying] = diagonal * live
     given = _given_strengths(options.lam, owners)
     fixed = np.zeros(n_coef)
+    for submodel in training.family.submodels:
+        fixed += submodel.precision * layout.ones[submodel.predictors].sum(axis=0)
     for name, value in given.items():
         if value == np.inf:
             pinned |= diagonals[name] > 0

@@ -19,6 +19,7 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.rows.chunk import Chunk, bucket
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.rows import Rows
+from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.rows.totals import Totals, totals
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents, describe, merge_contents
@@ -29,6 +30,7 @@ from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.sampling import survey_of, unit_numbers
 from varcoef.glm.data.table import Table
 from varcoef.glm.fitting.soundness import check_estimable, check_roles
+from varcoef.glm.fitting.survival_checks import check_survival
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.limits import check_design, check_rows
@@ -36,7 +38,6 @@ from varcoef.glm.terms.building import build_encoder
 from varcoef.glm.terms.encoder import Encoder
 
 WARM_START_ROWS = (8000, 200_000)  # a twelfth of the rows, within these bounds
-DIAGNOSTIC_ROWS = 20_000
 
 
 def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: bool) -> Training:
@@ -52,18 +53,22 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
     if response.levels is not None:
         family = family.with_levels(len(response.levels))
     check_roles(factors.roles, family, formula)
-    encoder, modifiers, merged = build_encoder(formula, factors, contents, family.predictors)
+    if formula.survival:
+        check_survival(formula, factors)
+    encoder, modifiers, merged = build_encoder(formula, factors, contents, family)
     in_memory = isinstance(factors.source, InMemory)
     if not encoder.design.n_coef:
         raise FormulaError(f"{formula.text!r} has random effects alone. Keep the intercept.")
     check_design(encoder.design)
-    check_rows(encoder.design, n if in_memory else max(sizes))
+    check_rows(encoder.design, n if in_memory else max(sizes), family.has_risk_sets)
 
     ways, survey, number = _clustering(factors, contents)
     attach = partial(response.attach, roles=factors.roles, mean_sampling=sum(sampled) / n)
     encode = partial(_encode, encoder, attach, number, family)
-    warm_stride = 1 if family.linear else n // np.clip(n // 12, *WARM_START_ROWS)
-    first_pass = partial(_first_pass, encode, family, warm_stride, -(-n // DIAGNOSTIC_ROWS))
+    warm_stride = (
+        1 if family.linear or family.needs_pilot else n // np.clip(n // 12, *WARM_START_ROWS)
+    )
+    first_pass = partial(_first_pass, encode, family, warm_stride, -(-n // SAMPLE_ROWS))
     encoded = factors.source.map(first_pass, np.cumsum([0, *sizes[:-1]]).tolist())
     summaries, samples = zip(*encoded.gather(itemgetter(1, 2)), strict=True)
     if factors.whole is not None:
@@ -77,7 +82,6 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
         modifiers=modifiers,
         growth=(0,) * len(modifiers),
         source=encoded.map(itemgetter(0)) if in_memory else factors.source.map(encode),
-        sizes=sizes,
         totals=sum(summaries[1:], summaries[0]),
         ways=ways,
         survey=survey,

@@ -26,21 +26,33 @@ def check_roles(roles: Roles, family: Family, formula: Formula) -> None:
         }
         for text in (text for text, given in conflicts.items() if given):
             raise ValueError(f"A sampling design cannot be combined with {text}.")
-    if roles.time is not None and (roles.second_groups or family.predictors.stop > 1):
-        other = "two ways of clustering" if roles.second_groups else f"the {family.name} family"
-        raise ValueError(f"time= cannot be combined with {other}. Give the times as groups=.")
+    if roles.time is not None and (roles.second_groups or not family.can_be_whitened):
+        other = "several quantiles" if family.settings[1:] else f"the {family.name} family"
+        other = f"{next(iter(formula.submodels))}_formula=" if formula.submodels else other
+        other = "two ways of clustering" if roles.second_groups else other
+        raise ValueError(
+            f"time= cannot be combined with {other}. Give stretches of time as groups=."
+        )
     _check_groupings(roles, family, formula)
-    if roles.exposure is not None and not family.link.takes_exposure:
-        raise ValueError("exposure= needs a log link. Choose such a family, or give offset=.")
-    if roles.offset is not None and family.predictors.stop > 1:
+    if roles.exposure is not None and (family.has_risk_sets or not family.link.takes_exposure):
+        raise ValueError("exposure= needs a log link, and counts. Otherwise give offset=.")
+    if roles.offset is not None and family.predictors.start:
         raise ValueError(f"A {family.name} model takes no offset. Make it a term of the formula.")
 
 
 def _check_groupings(roles: Roles, family: Family, formula: Formula) -> None:
+    if formula.groupings and not family.takes_levels:
+        name = grouping_name(formula.groupings[0])
+        own = f"strata({name})" if family.has_risk_sets else f"C({name})"
+        raise ValueError(
+            f"re() and fe() cannot be combined with the {family.name} family. Give "
+            f"groups={name!r} for errors that allow for it, or write {own}."
+        )
     conflicts = {
         "re()": formula.random,
         "time=": roles.time,
-        f"the {family.name} family": family.predictors.stop > 1,
+        "scale_formula= or zero_formula=": formula.submodels,
+        f"the {family.name} family": family.n_predictors > 1,
     }
     for other in (other for other, given in conflicts.items() if given and formula.absorbed):
         name = grouping_name(formula.absorbed[0])
@@ -54,6 +66,8 @@ def _check_groupings(roles: Roles, family: Family, formula: Formula) -> None:
 
 def check_estimable(training: Training) -> None:
     found, family = training.totals, training.family
+    if family.has_risk_sets:
+        return
     if found.constant_response is not None and "offset" not in found.present:
         raise ValueError(
             f"The response {training.response.name} has one value in all {found.n_rows} rows that "
@@ -81,7 +95,7 @@ def _check_within_levels(training: Training) -> None:
         if n_levels >= found.n_rows or "offset" in found.present:
             continue
         count, total, squares = training.source.reduce(
-            partial(_by_level, k, n_levels, found.mean_response)
+            partial(_by_level, k, n_levels, np.ravel(found.mean_response)[0])
         )
         if (squares - total**2 / count).sum() < ROUNDING * squares.sum():
             raise ValueError(

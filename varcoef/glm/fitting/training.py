@@ -32,7 +32,6 @@ class Training:
     modifiers: list[Modifiers]  # of the blocks with curves, which come first
     growth: tuple[int, ...]  # how often the basis of each has grown
     source: Source  # of chunks
-    sizes: list[int]  # their numbers of rows
     totals: Totals
     ways: tuple[Clusters, ...]  # of clustering
     survey: Survey | None
@@ -52,7 +51,7 @@ class Training:
 
     def layout(self, center_curves: bool) -> Layout:
         centers = choose_centers(self.encoder, self.totals, center_curves)
-        return lay_out(self.encoder, self.response, centers)
+        return lay_out(self.encoder, self.family, self.response, centers)
 
     def grown(self, block: int) -> "Training":
         """Return the same rows with a larger basis for one block."""

@@ -21,6 +21,7 @@ from varcoef.glm.formula.syntax import (
     read_multipliers,
     refuse_arithmetic,
     special_call,
+    survival_times,
 )
 
 
@@ -34,6 +35,26 @@ def parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any] = ()) 
         raise FormulaError(f"{error}{quoting_hint(text, columns)}") from None
 
 
+def with_submodels(
+    formula: Formula, texts: Mapping[str, Any], namespace: Mapping[str, Any], columns: Iterable[Any]
+) -> Formula:
+    """Add formulas that have no response, such as "~ x", by name."""
+    submodels = {}
+    for name, text in texts.items():
+        if not isinstance(text, str):
+            raise TypeError(f"{name}_formula must be text such as '~ x', not {type(text)}.")
+        left, _, right = text.rpartition("~") if text.count("~") == 1 else ("", "", text)
+        if left.strip():
+            raise FormulaError(f"{name}_formula has no response. Write '~{right}'.")
+        own = parse(f"_ ~ {right.strip().removeprefix('~')}", namespace, columns)
+        if own.groupings or own.shrunk or own.strata:
+            raise FormulaError(
+                f"{name}_formula takes ordinary terms and vc() alone. For a factor write C(g)."
+            )
+        submodels[name] = replace(own, text=own.text.removeprefix("_ "))
+    return replace(formula, submodels=submodels)
+
+
 def _parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any]) -> Formula:
     if any(sign in text for sign in "^%|."):
         refuse_r_syntax(text, columns)
@@ -45,6 +66,8 @@ def _parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any]) -> F
     for term in (*response, *fixed):
         check_ordinary(term)
     formula = Formula(text, tuple(code for (code,) in response), fixed)
+    if len(response) == 1 and (times := survival_times(formula.response[0])):
+        formula = replace(formula, response=times, survival=True)
     for (code,), (name, arguments, options) in ((t, call) for t, call in calls.items() if call):
         try:
             add: dict[str, Any] = {
@@ -52,6 +75,7 @@ def _parse(text: str, namespace: Mapping[str, Any], columns: Iterable[Any]) -> F
                 "re": partial(_add_random, namespace),
                 "fe": _add_absorbed,
                 "shrink": _add_shrunk,
+                "strata": _add_strata,
             }
             formula = add[name](formula, code, arguments, _values(options, namespace))
         except FormulaError as error:
@@ -116,6 +140,17 @@ def _add_absorbed(formula: Formula, _: str, arguments: list[str], options: dict)
         )
     absorbed = dict.fromkeys([*formula.absorbed, *read_groupings(arguments[0])])
     return replace(formula, absorbed=tuple(absorbed))
+
+
+def _add_strata(formula: Formula, _: str, arguments: list[str], options: dict) -> Formula:
+    check_options(options, ())
+    if not (formula.survival and arguments):
+        raise FormulaError(
+            "strata(g) gives each level a baseline hazard, beside a response Surv(time, event). "
+            "A survey's strata are sampling_strata=."
+        )
+    codes = (code for argument in arguments for term in read_multipliers(argument) for code in term)
+    return replace(formula, strata=tuple(dict.fromkeys([*formula.strata, *codes])))
 
 
 def _add_shrunk(formula: Formula, code: str, arguments: list[str], options: dict) -> Formula:

@@ -22,6 +22,10 @@ _TEMPLATES = {
     "cut": "pd.cut({0}, bins=[...])",
     "offset": "the offset as a column, given by from_formula(..., offset=)",
     "c": "[{every}]",
+    "tt": "vc({0}, time), with the time that is in Surv()",
+    "pspline": "vc(1, {0})",
+    "cluster": "the clusters as from_formula(..., groups='{0}')",
+    "frailty": "the clusters as from_formula(..., groups='{0}')",
 } | {name: f"np.{name}({{0}})" for name in _SAME_IN_NUMPY}
 _BY_ALL_ARGUMENTS = {"cbind": " + ", "interaction": ":"}
 

@@ -1,4 +1,4 @@
-"""Take apart the calls of vc(), re(), fe() and shrink(), whose arguments are not all Python."""
+"""Take apart the calls of our own terms, such as vc(), whose arguments are not all Python."""
 
 import ast
 from functools import lru_cache
@@ -9,7 +9,7 @@ import patsy
 from varcoef.exceptions import FormulaError
 from varcoef.glm.formula.algebra import Term, expand, shortened, tokens
 
-SPECIAL = ("vc", "re", "fe", "shrink")
+SPECIAL = ("vc", "re", "fe", "shrink", "strata")
 
 
 def _tree(code: str) -> ast.expr:
@@ -33,8 +33,8 @@ def check_ordinary(term: Term) -> None:
             for node in ast.walk(_tree(code))
         ):
             raise FormulaError(
-                f"{':'.join(term)}: vc(), re(), fe() and shrink() must be terms of their own. "
-                "Put an interaction inside, as in vc(z:g, u)."
+                f"{':'.join(term)}: vc(), re(), fe(), strata() and shrink() must be terms of their "
+                "own. Put an interaction inside, as in vc(z:g, u)."
             )
 
 
@@ -56,6 +56,21 @@ def special_call(code: str) -> tuple[str, list[str], list[tuple[str, str]]] | No
         elif piece:
             arguments.append(piece)
     return found[0].text, arguments, options
+
+
+def survival_times(code: str) -> tuple[str, ...] | None:
+    """Return the arguments of a response that is Surv(time, event) or Surv(start, stop, event)."""
+    if not code.startswith("Surv(") or not isinstance(call := _tree(code), ast.Call):
+        return None
+    named = {keyword.arg: keyword.value for keyword in call.keywords}
+    known = [named.pop(key) for key in ("start", "time", "stop", "time2", "event") if key in named]
+    if named or len(call.args) + len(known) not in (2, 3):
+        raise FormulaError(
+            f"{shortened(code)} must be Surv(time, event) or Surv(start, stop, event). Only right "
+            "censoring and late entry can be fitted."
+        )
+    pieces = (ast.get_source_segment(code, node) for node in (*call.args, *known))
+    return tuple(map(read_expression, pieces))
 
 
 def refuse_arithmetic(code: str, operators: tuple[str, ...]) -> None:

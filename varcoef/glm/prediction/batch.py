@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, or_one, precision
 from varcoef._engine.rows.source import Source
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.exceptions import VarcoefWarning
+from varcoef.glm.analysis.event_times import with_expected_events
 from varcoef.glm.checks import check_choice
 from varcoef.glm.data.columns import single_column
 from varcoef.glm.data.factors import split
@@ -26,6 +28,7 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.terms.axis import EXTRAPOLATIONS
 
+RESIDUAL_SEED = 1996  # not 0, whose draws may well have made a user's simulated data
 ESTIMABLE = 1e-3  # of a column's spread; overlapping columns agree to within 1e-5 of it
 
 
@@ -74,13 +77,30 @@ class Batch:
     def residuals(self, rows: Rows, kind: str) -> Array:
         return self.estimate.family.residuals(rows, self.eta(rows), kind)
 
+    def shares_below(self, rows: Rows) -> Array:
+        with np.errstate(all="ignore"):
+            return np.array(
+                self.estimate.family.shares_below(rows, self.eta(rows), self.estimate.scale)
+            )
+
+    def quantile_residuals(self) -> Vector:
+        """Dunn and Smyth (1996): where a response has a probability, its place in that is drawn."""
+        below, up_to = self.compute(self.shares_below)
+        shares = below + np.random.default_rng(RESIDUAL_SEED).random(len(below)) * (up_to - below)
+        return special.ndtri(shares.clip(1e-15, 1 - 1e-15))
+
     def predict(self, which: str) -> Any:
-        check_choice("which", which, ("mean", "linear"))
-        if not len(self.table):
-            return self.labelled(self.empty_eta)
-        family = self.estimate.family
-        eta = self.estimable(self.compute(self.eta))
-        return self.labelled(family.mean(self.bounded(eta)) if which == "mean" else eta)
+        family, layout = self.estimate.family, self.estimate.layout
+        submodels = [own.name for own in family.submodels if own.takes_formula]
+        check_choice("which", which, ("mean", "linear", *submodels))
+        eta = self.estimable(self.compute(self.eta)) if len(self.table) else self.empty_eta
+        if which == "mean":
+            return self.labelled(family.mean(self.bounded(eta)))
+        if which in submodels:
+            return self.labelled(family.submodel_value(which, eta))
+        if not family.submodels:
+            return self.labelled(eta)
+        return self.labelled(eta[0] - layout.to_levels @ self.estimate.coef[: layout.design.n_coef])
 
     def estimable(self, values: Array) -> Array:
         """Blank the rows whose prediction depends on which coefficient was held at zero."""
@@ -100,7 +120,7 @@ class Batch:
 
     def bounded(self, eta: Array) -> Array:
         family = self.estimate.family
-        bounded = family.bounded(eta)
+        bounded = eta if family.submodels else family.bounded(eta)
         if bounded is not eta and (count := np.count_nonzero(np.abs(bounded - eta) > 1e-9)):
             warn(
                 f"Under the {family.link} link, {count} rows would have a mean that no "
@@ -110,12 +130,11 @@ class Batch:
 
     def labelled(self, values: Array, columns: Any = None) -> Any:
         """Put results on the index of all rows given."""
-        levels = self.estimate.response.levels
-        return self.table.labelled(values, levels if columns is None else columns)
+        return self.table.labelled(values, self.estimate.labels if columns is None else columns)
 
     def on_used_rows(self, values: Array) -> Any:
         table = self.table
-        return Table({}, table.kept_index).labelled(values, self.estimate.response.levels)
+        return Table({}, table.kept_index).labelled(values, self.estimate.labels)
 
 
 def warn(text: str) -> None:
@@ -140,6 +159,7 @@ def new_batch(
     if encoder.absorbs and not random_effects:
         raise ValueError("random_effects=False would change nothing: fe() is not random.")
     unused = set() if random_effects else encoder.only_in_random_effects
+    unused |= {encoder.baseline} & encoder.only_in_random_effects
     codes = [code for code in encoder.expressions if code not in unused]
     for role, code in fitted.items():
         (name,), value = encoder.inputs([code]), getattr(given, role)
@@ -176,7 +196,7 @@ def _read_weights(data: Any, weights: Any, table: Table) -> Vector | None:
 
 
 def _own_weights(rows: Rows) -> Vector:
-    return rows.weight / or_one(rows.frequency) / or_one(rows.trials) / or_one(rows.sampling)
+    return precision(rows) / or_one(rows.trials)
 
 
 def predict_new(
@@ -210,7 +230,8 @@ def training_batch(estimate: Estimate, fit: Fit, with_process: bool) -> Batch:
         raise ValueError(
             "The rows of a Dask frame are not held. Call predict(frame), which is lazy."
         )
-    batch = Batch(estimate, fit.training.source, whole)
+    source = with_expected_events(fit) if estimate.family.has_risk_sets else fit.training.source
+    batch = Batch(estimate, source, whole)
     if estimate.weights_column is not None:
         batch = replace(batch, weights=partial(batch.compute, _own_weights))
     return replace(batch, process=estimate.process if with_process else None)

@@ -8,7 +8,7 @@ import pandas as pd
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.kernels import design_rows, loadings, tile_rows
 from varcoef._engine.design.level_kernels import level_rows
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.student import critical_value
 from varcoef.glm.analysis.analysis import Analysis
@@ -28,14 +28,15 @@ class PredictionResults:
 
     def __init__(self, batch: Batch, analysis: Analysis) -> None:
         covariance, of_levels = analysis.covariance, analysis.level_covariance
-        self._batch, self._df = batch, covariance.df
-        self._eta, self._se = batch.empty_eta, batch.empty_eta
+        self._batch, self._analysis, self._df = batch, analysis, covariance.df
+        family = batch.estimate.family
+        self._eta = self._se = family.mean(batch.empty_eta)
         if len(batch.table):
             found = batch.compute(
                 partial(_link_scale, batch, covariance, of_levels), covariance.widens
             )
             self._eta, self._se = batch.estimable(found)
-        self._mean, slope = batch.estimate.family.link.inverse(batch.bounded(self._eta))
+        self._mean, slope = family.link.inverse(batch.bounded(self._eta))
         self._se_mean = self._se * np.abs(slope)
         self._weights = batch.weights() if len(batch.table) else None
         self.predicted_mean = self.predicted = batch.labelled(self._mean)
@@ -46,7 +47,8 @@ class PredictionResults:
         check_alpha(alpha)
         ends = self._observation_interval(alpha) if obs else self._mean_interval(alpha)
         if not ends:
-            raise ValueError("Classes have no order, so a new observation has no interval.")
+            name = self._batch.estimate.family.name
+            raise ValueError(f"In a {name} model, a new observation has no interval.")
         return np.stack([self._batch.labelled(end).to_numpy() for end in ends], axis=-1)
 
     def _mean_interval(self, alpha: float) -> list[Array]:
@@ -57,17 +59,22 @@ class PredictionResults:
         return [np.minimum(one, other), np.maximum(one, other)]
 
     def _observation_interval(self, alpha: float) -> list[Array]:
-        estimate, process, weight = self._batch.estimate, self._batch.process, self._weights
-        if self._mean.ndim > 1:
-            return []
-        family, scale = estimate.family, estimate.scale if process is None else process.noise
+        batch, estimate, weight = self._batch, self._batch.estimate, self._weights
+        family, fitted = estimate.family, self._mean
+        scale = estimate.scale if batch.process is None else batch.process.noise
+        if len(batch.table) and (spread := self._analysis.spread).variables:
+            design = estimate.layout.design
+            scale *= batch.compute(lambda rows: spread.relative(design, rows, batch.eta(rows))) ** 2
+        if family.submodels:
+            fitted = batch.compute(batch.eta) if len(batch.table) else batch.empty_eta
         with np.errstate(all="ignore"):  # a mean at the end of its range has no spread
-            variance = scale * family.variance(self._mean) / or_one(weight) + self._se_mean**2
-            if weight is not None:
-                ends = family.weighted_interval(self._mean, variance, weight, alpha, self._df)
-            else:
-                ends = family.interval(self._mean, variance, alpha, self._df)
-        if weight is None and estimate.weights_column is not None and len(self._batch.table):
+            ends = family.new_observation(fitted, self._se_mean**2, scale, weight, alpha, self._df)
+        if (
+            ends
+            and weight is None
+            and estimate.weights_column is not None
+            and len(self._batch.table)
+        ):
             warn(
                 "The fit had var_weights, but these rows have none, so the intervals are for "
                 "observations of weight 1. Give get_prediction(..., var_weights=)."
@@ -86,18 +93,19 @@ class PredictionResults:
         -------
         pandas.DataFrame
             ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``; then ``obs_ci_lower``
-            and ``obs_ci_upper`` for one new observation of the row's weight. A multinomial model
-            has the first four, each with a column per class.
+            and ``obs_ci_upper`` for one new observation of the row's weight. Models of classes,
+            quantiles and hazards have the first four, with a column for each class or level.
         """
         check_alpha(alpha)
         estimate = self._batch.estimate
         values = [self._mean, self._se_mean, *self._mean_interval(alpha)]
         names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
         if self._mean.ndim > 1:
-            columns = pd.MultiIndex.from_product([names, estimate.response.levels])
+            columns = pd.MultiIndex.from_product([names, estimate.labels])
             return self._batch.labelled(np.concatenate(values), columns)
         values += self._observation_interval(alpha)
-        return self._batch.labelled(np.array(values), [*names, "obs_ci_lower", "obs_ci_upper"])
+        names += ["obs_ci_lower", "obs_ci_upper"]
+        return self._batch.labelled(np.array(values), names[: len(values)])
 
 
 def _link_scale(
@@ -109,7 +117,8 @@ def _link_scale(
         eta = batch.eta(tile)
         values, gradients = zip(*batch.estimate.family.linked(eta), strict=True)
         variances = [_variance(batch, covariance, of_levels, tile, g) for g in gradients]
-        pieces.append(np.reshape([values, variances], (2, *eta.shape)))
+        found = np.array([values, variances])
+        pieces.append(found if len(values) > 1 else found[:, 0])
     linked, variance = np.concatenate(pieces, axis=-1)
     return np.array([linked, np.sqrt(np.maximum(variance, 0))])
 

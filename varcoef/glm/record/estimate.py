@@ -49,6 +49,11 @@ class Estimate:
     def total_edf(self) -> float:
         return float(self.edf.sum() + self.level_edf)
 
+    @property
+    def labels(self) -> Any:
+        """Of the columns of a mean that has several."""
+        return self.family.labels(self.response.levels)
+
     @cached_property
     def values(self) -> Vector:
         """Every reported coefficient, at the engine's positions."""
@@ -58,6 +63,7 @@ class Estimate:
     def ordinary(self) -> dict[str, int]:
         """Positions of the constants that belong to no curve."""
         taken = {curve.constant for curve in self.layout.curves} | set(self.absorbed)
+        taken |= self.layout.unlisted
         return {name: at for name, at in self.layout.constants.items() if at not in taken}
 
     @cached_property

@@ -9,10 +9,9 @@ from varcoef import plotting
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.report.level_tables import level_curves
-from varcoef.glm.report.tables import check_ratio
+from varcoef.glm.report.tables import check_ratio, ratio_name
 from varcoef.glm.report.view import view_of
 from varcoef.glm.terms.curve import Curve
-from varcoef.glm.terms.layout import Layout
 from varcoef.glm.terms.smooth import Smooth
 
 LEGEND: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "fontsize": "small"}
@@ -29,7 +28,7 @@ def plot_curves(
     ncols: int | None = None,
     figsize: tuple[float, float] | None = None,
 ) -> Any:
-    panels = _panels(analysis.estimate.layout, names)
+    panels = _panels(analysis.estimate, names)
     check_ratio(analysis.estimate, ratio)
     figure, axes = plotting.panels(len(panels), ncols, figsize)
     for ax, curves in zip(axes, panels, strict=True):
@@ -42,7 +41,7 @@ def plot_curves(
 
 
 def plot_curve(analysis: Analysis, name: str, ax: Any, alpha: float, ratio: bool) -> Any:
-    panels = _panels(analysis.estimate.layout, name)
+    panels = _panels(analysis.estimate, name)
     if len(panels) > 1:
         analysis.estimate.layout.find(name)  # which says what the name could mean
     if ax is None:
@@ -71,23 +70,25 @@ def _quantity(curve: Curve, kind: str) -> str:
     return "intercept" if kind == "coefficient" else "exp(intercept)"
 
 
-def _panels(layout: Layout, names: Any) -> list[list[Curve]]:
-    """Give each curve a panel, but a factor's levels one between them."""
+def _panels(estimate: Estimate, names: Any) -> list[list[Curve]]:
+    """Give each curve a panel, but a factor's levels, or else its quantiles, one between them."""
+    layout = estimate.layout
     curves = list(layout.curves)
     if names is not None:
         listed = [names] if isinstance(names, str) else names
         curves = [curve for name in listed for curve in layout.matching(name)]
     if not curves:
         raise ValueError("There are no curves to draw. Add a vc(...) term to the formula.")
-    panels: dict[str, list[Curve]] = {}
+    panels: dict[Any, list[Curve]] = {}
     for curve in curves:
-        panels.setdefault(curve.name if curve.smooth.surface else curve.term, []).append(curve)
+        key = (curve.block, curve.column) if estimate.family.settings[1:] else curve.term
+        panels.setdefault(curve.name if curve.smooth.surface else key, []).append(curve)
     return list(panels.values())
 
 
 def _draw(ax: Any, analysis: Analysis, curves: list[Curve], alpha: float, ratio: bool) -> None:
     estimate, first, smooth = analysis.estimate, curves[0], curves[0].smooth
-    quantity = str(estimate.family.link.ratio) if ratio else "coefficient"
+    quantity = ratio_name(estimate, first.submodel) if ratio else "coefficient"
     if smooth.surface:
         _draw_surface(ax, estimate, first, ratio, quantity)
         return
@@ -104,7 +105,12 @@ def _draw(ax: Any, analysis: Analysis, curves: list[Curve], alpha: float, ratio:
         )
         quantity = _quantity(first, quantity)
     _frame(ax, smooth, list(tables.values()), ratio)
-    plotting.label(ax, axis.name, quantity, first.name if len(curves) == 1 else first.term)
+    plotting.label(ax, axis.name, quantity, first.name if len(curves) == 1 else _common(curves))
+
+
+def _common(curves: list[Curve]) -> str:
+    terms = {curve.term for curve in curves}
+    return terms.pop() if len(terms) == 1 else curves[0].name.rpartition("[")[0]
 
 
 def _frame(ax: Any, smooth: Smooth, tables: list[pd.DataFrame], ratio: bool) -> None:

@@ -15,11 +15,14 @@ def summarize(results: Any, alpha: float) -> VaryingCoefSummary:
         _header(results),
         _constants(results, alpha),
         _curves(results),
+        _thresholds(results, alpha),
         _by_column({"": results.p_equal.index, "p_equal": map(_p_value, results.p_equal)}),
         _random(results),
         _absorbed(results),
     ]
     notes = [f"Formula: {estimate.formula}"]
+    if any(block.over_follow_up for block in estimate.layout.encoder.blocks):
+        notes.append("For a curve over follow-up, p_constant tests proportional hazards.")
     if results.curve_names and estimate.structure is None:
         notes.append(
             "p_zero tests that there is no effect, and p_constant that it does not vary"
@@ -54,6 +57,13 @@ def _header(results: Any) -> Cells:
         "Deviance:": _number(results.deviance, 2),
         "Deviance Explained:": "-" if np.isnan(explained) else f"{round(explained, 3) + 0:.1%}",
     }
+    if family.submodels or family.has_risk_sets or family.calibrates:
+        del left["Scale:"]
+    if not family.has_saturated:  # so that the deviance is minus twice the log-likelihood
+        del right["Deviance:"], right["Deviance Explained:"]
+    if (survival := results._analysis.survival) is not None:
+        right["No. Events:"] = f"{survival.n_events:,.0f}"
+        right["Concordance:"] = _number(survival.concordance, 3)
     if results.family_parameter is not None:
         left[f"{family.parameter_label}:"] = _number(results.family_parameter)
     if estimate.n_clusters:
@@ -78,7 +88,18 @@ def _constants(results: Any, alpha: float) -> Cells:
         columns[f"P>|{letter}|"] = map(_p_value, table["pvalue"])
     columns[f"[{alpha / 2:g}"] = map(_number, table["ci_lower"])
     columns[f"{1 - alpha / 2:g}]"] = map(_number, table["ci_upper"])
+    if results._estimate.family.has_risk_sets:
+        columns["hazard ratio"] = map(_number, np.exp(coef.clip(max=700)))
     return _by_column(columns)
+
+
+def _thresholds(results: Any, alpha: float) -> Cells:
+    estimate = results._estimate
+    named = estimate.layout.auxiliary if estimate.family.takes_order else {}
+    table = coefficient_table(results._analysis, named, alpha)
+    names = {"threshold": "coef", "std err": "se"}
+    names |= {f"[{alpha / 2:g}": "ci_lower", f"{1 - alpha / 2:g}]": "ci_upper"}
+    return _by_column({"": table.index} | {n: map(_number, table[c]) for n, c in names.items()})
 
 
 def _curves(results: Any) -> Cells:
@@ -95,6 +116,8 @@ def _curves(results: Any) -> Cells:
         columns |= {name: map(_p_value, table[name]) for name in ("p_zero", "p_constant")}
     else:
         columns["structure"] = results.structure[table.index]
+    if estimate.family.has_risk_sets:
+        columns["hazard ratio"] = map(_number, np.exp(table["mean"].clip(upper=700)))
     return _by_column(columns)
 
 

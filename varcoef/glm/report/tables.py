@@ -37,6 +37,13 @@ def coefficient_table(analysis: Analysis, named: Mapping[str, int], alpha: float
 
 
 def check_ratio(estimate: Estimate, ratio: bool) -> bool:
-    if ratio and (link := estimate.family.link).ratio is None:
-        raise ValueError(f"ratio=True needs a log, logit or cloglog link, not {link.name}.")
+    family = estimate.family
+    if ratio and family.ratio is None:
+        raise ValueError(f"ratio=True needs a log, logit or cloglog link, not {family.link.name}.")
     return ratio
+
+
+def ratio_name(estimate: Estimate, submodel: str = "") -> str:
+    """Say what the exponential of a coefficient is."""
+    names = {own.name: own.ratio for own in estimate.family.submodels}
+    return str(names.get(submodel, estimate.family.ratio))

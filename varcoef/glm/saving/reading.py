@@ -18,7 +18,9 @@ from varcoef._engine.fitting.convergence import REASONS, Convergence
 from varcoef._engine.inference.goodness import Goodness
 from varcoef._engine.rows.timeline import Timeline
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.smoothing.spread import Spread, candidates
 from varcoef._engine.solve.level_covariance import LevelCovariance
+from varcoef._engine.survival.baseline import Baseline
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.column_type import ColumnType
@@ -30,6 +32,7 @@ from varcoef.glm.limits import check_coefficients, check_design
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
+from varcoef.glm.record.survival import Survival
 from varcoef.glm.record.trace import Trace
 from varcoef.glm.saving.programs import check_program
 from varcoef.glm.saving.values import untagged
@@ -67,6 +70,8 @@ def from_document(document: Document, library: dict[str, Any]) -> Analysis:
             pearson_variance=fit["pearson_variance"],
             null_deviance=fit["null_deviance"],
         ),
+        spread=_spread(document["spread"], estimate.layout.design),
+        survival=document["survival"] and _survival(document["survival"]),
         warnings=_findings(document["warnings"]),
         advice=_findings(document["advice"]),
     )
@@ -78,8 +83,9 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
         codes=tuple(document["response"]["variables"]),
         levels=_levels(document["response"]["levels"]),
     )
-    family = _family(document["family"], response)
-    encoder = _encoder(document, library, family.predictors)
+    family = _family(document, response)
+    response = replace(response, survival=family.has_risk_sets)
+    encoder = _encoder(document, library, family)
     design, inestimable = encoder.design, document["inestimable"]
     check_design(design)
     n_free = design.n_coef + design.n_level_effects * design.absorbs
@@ -87,7 +93,7 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
     centers = [_shaped(saved["centers"], block.n_columns) for saved, block in pairs]
     coef, layout = (
         _shaped(document["coefficients"], design.n_coef),
-        lay_out(encoder, response, centers),
+        lay_out(encoder, family, response, centers),
     )
     if effects is not None:
         coef = np.r_[coef, _shaped(effects["effects"], design.n_level_effects)]
@@ -147,7 +153,8 @@ def _levels(levels: list[Any] | None) -> pd.Index | None:
     return None if levels is None else pd.Index([untagged(level) for level in levels])
 
 
-def _family(saved: Document, response: Response) -> Family:
+def _family(document: Document, response: Response) -> Family:
+    saved = document["family"]
     if saved["name"] not in FAMILIES:
         raise ValueError(f"this release has no family called {saved['name']!r}")
     family = replace(
@@ -155,11 +162,13 @@ def _family(saved: Document, response: Response) -> Family:
         link=Link(name=saved["link"], power=saved["link_power"]),
         parameter=saved["parameter"],
         estimates_parameter=saved["parameter_estimated"],
-    )
+    ).with_settings(saved["settings"])
+    for block in document["blocks"]:
+        family = family.with_formula(block["submodel"]) or family
     return family if response.levels is None else family.with_levels(len(response.levels))
 
 
-def _encoder(document: Document, library: dict[str, Any], predictors: range) -> Encoder:
+def _encoder(document: Document, library: dict[str, Any], family: Family) -> Encoder:
     variables = {variable["code"]: variable for variable in document["variables"]}
     levels = {code: _levels(variable["levels"]) for code, variable in variables.items()}
     blocks = tuple(map(_block, document["blocks"]))
@@ -183,7 +192,9 @@ def _encoder(document: Document, library: dict[str, Any], predictors: range) -> 
         blocks=blocks,
         level_columns=tuple(map(_level_columns, effects["factors"])),
         absorbs=effects["fixed"],
-        predictors=predictors,
+        predictors=family.predictors,
+        submodels={submodel.name: submodel.predictors for submodel in family.submodels},
+        baseline=document["survival"] and document["survival"]["strata"],
         curves={
             (curve["block"], blocks[curve["block"]].columns[curve["column"]]): curve["shape"]
             for curve in document["curves"]
@@ -237,6 +248,8 @@ def _block(block: Document) -> BlockColumns:
         shared=_columns(block["shared_columns"]),
         smooth=block["spline"] and _smooth(block["spline"]),
         grouping=block["grouping"],
+        submodel=block["submodel"],
+        over_follow_up=block["over_follow_up"],
     )
 
 
@@ -277,6 +290,27 @@ def _process(saved: Document, n_coef: int) -> ProcessPath:
         with_next=_shaped(saved["covariance_with_next"], n - 1),
         regression=_shaped(saved["regression"], n, n_coef),
     )
+
+
+def _spread(saved: list[Document], design: Design) -> Spread:
+    variables = tuple((part["block"], part["column"]) for part in saved)
+    if not {*variables} <= {*candidates(design)}:
+        raise ValueError("its spread follows a column that it does not have")
+    return Spread(variables, tuple(np.array([p["values"], p["log_spread"]]) for p in saved))
+
+
+def _survival(saved: Document) -> Survival:
+    n = len(saved["times"])
+    baseline = Baseline(
+        stratum=_shaped(saved["stratum_of_steps"], n),
+        time=saved["times"],
+        means=_shaped(saved["means"], len(saved["means"]), n),
+        places=_shaped(saved["places"], len(saved["places"]), n),
+        log_hazard=_shaped(saved["log_hazards"], n),
+        variance=_shaped(saved["relative_variances"], n),
+        end=saved["ends_of_strata"],
+    )
+    return Survival(baseline, concordance=saved["concordance"], n_events=saved["events"])
 
 
 def _smooth(spline: Document) -> Smooth:

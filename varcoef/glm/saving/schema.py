@@ -64,6 +64,8 @@ BLOCK = {
     "shared_columns": [COLUMN],  # with a value for each class, and one coefficient for all
     "spline": (None, SPLINE),  # the columns multiply this,
     "grouping": (None, str),  # or an indicator for each level of this variable, or 1
+    "submodel": str,  # "" for the main formula
+    "over_follow_up": bool,  # whether the spline's modifier is the time at risk
 }
 SPARSE = {"values": ARRAY, "columns": ARRAY, "row_ends": ARRAY}
 LEVEL_EFFECTS = {  # run by factor, level, linear predictor, effect, and basis function
@@ -98,6 +100,24 @@ PROCESS = {  # an AR(1) process in time, which predictions add
     "covariance_with_next": ARRAY,
     "regression": ARRAY,
 }
+SPREAD = {  # the log of a new observation's standard deviation adds these, interpolated
+    "block": int,  # -1 for the linear predictor
+    "column": int,  # -1 for the block's modifier on its axis, and -2 for a second
+    "values": ARRAY,
+    "log_spread": ARRAY,
+}
+SURVIVAL = {  # steps of the cumulative hazard, by stratum and time
+    "strata": (None, str),  # the variable
+    "stratum_of_steps": ARRAY,
+    "times": ARRAY,
+    "means": ARRAY,  # over the risk set: multipliers over follow-up, then the rest of the design
+    "places": ARRAY,  # of the times, on the axis of each block over follow-up
+    "log_hazards": ARRAY,  # at those means
+    "relative_variances": ARRAY,
+    "ends_of_strata": ARRAY,
+    "concordance": float,
+    "events": float,
+}
 FINDING = {"kind": str, "term": str, "message": str}
 SELECTION = {
     "structure": {str: str},
@@ -119,6 +139,7 @@ MODEL = {
         "link_power": float,
         "parameter": (None, float),
         "parameter_estimated": bool,
+        "settings": [float],  # the levels of quantiles
     },
     "variables": [VARIABLE],
     "own_functions": [str],  # those that the user must pass to load
@@ -142,6 +163,8 @@ MODEL = {
     "widens_beyond_range": bool,  # whether intervals allow for the error of extrapolating
     "level_effects": (None, LEVEL_EFFECTS),
     "process": (None, PROCESS),
+    "spread": [SPREAD],
+    "survival": (None, SURVIVAL),
     "variance_components": {str: float},
     # Of a level's effects on the columns less their origins or centers, for the factors of
     # level_effects and then of blocks. If null, the effects are independent.

@@ -36,6 +36,7 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
             "link_power": likelihood["link"]["power"],
             "parameter": likelihood["parameter"] if likelihood["kind"] in has_parameter else None,
             "parameter_estimated": likelihood["estimate_parameter"],
+            "settings": [],
         },
         "variables": [_variable(each, encoder) for each in encoder["expressions"].values()],
         "own_functions": [name for name, own in encoder["library"].items() if own],
@@ -61,6 +62,8 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
         "widens_beyond_range": False,
         "level_effects": encoder["random"] and _level_effects(estimate, covariance, n_coef),
         "process": None,
+        "spread": [],
+        "survival": None,
         "variance_components": estimate["variances"],
         "random_covariances": None,
         "fit": _fit(estimate, old["statistics"], covariance["corrected_edf"]),
@@ -172,6 +175,8 @@ def _block(terms: dict[str, Any], centers: Any) -> dict[str, Any]:
         "shared_columns": _columns(terms["shared"]),
         "spline": terms["smooth"] and _spline(terms["smooth"]),
         "grouping": terms["group"],
+        "submodel": "",
+        "over_follow_up": False,
     }
 
 

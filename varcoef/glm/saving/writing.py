@@ -7,6 +7,7 @@ import pandas as pd
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.families.family import Family
+from varcoef._engine.smoothing.spread import Spread
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef._version import __version__
 from varcoef.glm.analysis.analysis import Analysis
@@ -14,6 +15,7 @@ from varcoef.glm.data.expression import Expression
 from varcoef.glm.data.operations import standard_function
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.record.finding import Finding
+from varcoef.glm.record.survival import Survival
 from varcoef.glm.saving.programs import check_program
 from varcoef.glm.saving.values import tagged
 from varcoef.glm.terms.axis import Axis
@@ -61,6 +63,8 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "widens_beyond_range": covariance.widens,
         "level_effects": _level_effects(analysis),
         "process": estimate.process and _process(estimate.process, encoder),
+        "spread": _spread(analysis.spread),
+        "survival": analysis.survival and _survival(analysis.survival, encoder),
         "variance_components": estimate.variances,
         "random_covariances": estimate.level_priors,
         "fit": _fit(analysis),
@@ -89,6 +93,7 @@ def _family(family: Family) -> dict[str, Any]:
         "link_power": family.link.power,
         "parameter": family.parameter,
         "parameter_estimated": family.estimates_parameter,
+        "settings": list(family.settings),
     }
 
 
@@ -145,6 +150,8 @@ def _block(block: BlockColumns, centers: Vector) -> dict[str, Any]:
         "shared_columns": _columns(block.shared),
         "spline": None if block.smooth is None else _spline(block.smooth),
         "grouping": block.grouping,
+        "submodel": block.submodel,
+        "over_follow_up": block.over_follow_up,
     }
 
 
@@ -188,6 +195,29 @@ def _process(process: ProcessPath, encoder: Encoder) -> dict[str, Any]:
         "conditional_variance": process.conditional_variance,
         "covariance_with_next": process.with_next,
         "regression": process.regression,
+    }
+
+
+def _spread(spread: Spread) -> list[dict[str, Any]]:
+    return [
+        {"block": block, "column": column, "values": table[0], "log_spread": table[1]}
+        for (block, column), table in zip(spread.variables, spread.tables, strict=True)
+    ]
+
+
+def _survival(survival: Survival, encoder: Encoder) -> dict[str, Any]:
+    baseline = survival.baseline
+    return {
+        "strata": encoder.baseline,
+        "stratum_of_steps": baseline.stratum,
+        "times": baseline.time,
+        "means": baseline.means,
+        "places": baseline.places,
+        "log_hazards": baseline.log_hazard,
+        "relative_variances": baseline.variance,
+        "ends_of_strata": baseline.end,
+        "concordance": survival.concordance,
+        "events": survival.n_events,
     }
 
 

@@ -16,6 +16,8 @@ TAIL_SHARE = 0.25  # of an automatic rank axis that stays linear, so that sparse
 # These lie just off round numbers, on which evenly spaced data would sit at the mercy of rounding.
 CROWDED_HALF, CROWDED_MIDDLE = 0.0997, 0.1997  # of the range, for half the rows and the middle 90%
 RANK_SHARES = np.r_[0, 0.0101, 0.0251, np.linspace(0.0501, 0.9501, 13), 0.9751, 0.9901, 1]
+# Follow-up is skewed, so its axis is half the events' ranks; few nodes keep that map smooth.
+FOLLOW_UP = 0.5, np.r_[0, np.linspace(0.1668, 0.8334, 5), 1]
 EXTRAPOLATIONS = ("constant", "linear", "raise")
 
 
@@ -147,9 +149,11 @@ def heavily_skewed(sketch: Sketch) -> bool:
     return near_an_end or high - low < CROWDED_MIDDLE * span
 
 
-def rank_nodes(sketch: Sketch, lower: float, upper: float, linear_share: float) -> Matrix:
+def rank_nodes(
+    sketch: Sketch, lower: float, upper: float, linear_share: float, shares: Vector = RANK_SHARES
+) -> Matrix:
     """Return quantiles and their mid-ranks, scaled to run from 0 to 1."""
-    values = np.unique(sketch.quantiles(RANK_SHARES))
+    values = np.unique(sketch.quantiles(shares))
     ranks = np.interp(values, sketch.points[0], sketch.weight.cumsum() - sketch.weight / 2)
     values[[0, -1]] = lower, upper
     ranks = (ranks - ranks[0]) / (ranks[-1] - ranks[0])

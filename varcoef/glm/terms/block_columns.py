@@ -14,6 +14,8 @@ class BlockColumns:
     smooth: Smooth | None = None
     grouping: str | None = None  # the factor's code
     centered: bool = False  # whether its slopes are independent of its intercept at their means
+    submodel: str = ""  # none for the main formula
+    over_follow_up: bool = False
 
     @property
     def columns(self) -> tuple[Column, ...]:

@@ -4,58 +4,76 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-import numpy as np
 import pandas as pd
 
-from varcoef._engine.rows.sketch import Points
+from varcoef._engine.families.family import Family
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.contents import Contents
 from varcoef.glm.data.factors import Factors
-from varcoef.glm.data.table import Table
 from varcoef.glm.formula.algebra import Term
 from varcoef.glm.formula.curve_term import CurveTerm
 from varcoef.glm.formula.effect_term import EffectTerm
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.margin import Margin
-from varcoef.glm.formula.quoting import plain_name
 from varcoef.glm.limits import check_coefficients
-from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns, block_columns
-from varcoef.glm.terms.coding import beside_curves, contrast_columns, full_columns
+from varcoef.glm.terms.coding import (
+    beside_curves,
+    contrast_columns,
+    full_columns,
+    multiplier_columns,
+)
 from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.effect import Effect
 from varcoef.glm.terms.encoder import Encoder
 from varcoef.glm.terms.level_columns import LevelColumns
-from varcoef.glm.terms.modifiers import Modifiers, locate_modifiers
+from varcoef.glm.terms.locating import located, span
+from varcoef.glm.terms.modifiers import Modifiers
 from varcoef.glm.terms.origins import with_origins
 
 
 def build_encoder(
-    formula: Formula, factors: Factors, contents: Mapping[str, Contents], predictors: range
+    formula: Formula, factors: Factors, contents: Mapping[str, Contents], family: Family
 ) -> tuple[Encoder, list[Modifiers], list[str]]:
     """Return it, the modifiers of its blocks with curves, and the terms that curves include."""
 
+    predictors, locate = family.predictors, cache(partial(located, formula, factors, contents))
+    per_class = predictors.stop if predictors.start else 1  # columns that a matrix may have
+
     def coded(*terms: Term) -> list[Column]:
-        return [c for term in terms for c in full_columns(term, contents, predictors.stop)]
+        return [c for term in terms for c in full_columns(term, contents, per_class)]
 
     def contrasted(terms: Sequence[Term]) -> list[Column]:
-        return contrast_columns(terms, contents, factors.codings, predictors.stop)
+        return contrast_columns(terms, contents, factors.codings, per_class)
 
-    curves = [(term, coded(term.multiplier)) for term in formula.curves]
+    def multipliers(part: Formula, term: CurveTerm) -> list[Column]:
+        beside = [own.multiplier for own in part.curves if _modifiers(own) == _modifiers(term)]
+        beside += [()] * formula.over_follow_up(term.margins)  # the baseline hazard's curve
+        return multiplier_columns(term, beside, contents, factors.codings, per_class)
+
+    curves = {
+        name: [(term, multipliers(part, term)) for term in part.curves]
+        for name, part in formula.parts.items()
+    }
     shrunk = {term.name: coded(*term.terms) for term in formula.shrunk}
-    fixed = contrasted(formula.fixed)
-    _check_contrasts(formula, factors)
     penalized = [column for columns in shrunk.values() for column in columns]
-    fixed, merged = beside_curves(fixed + penalized, curves, contents)
+    fixed, merged = beside_curves(contrasted(formula.fixed) + penalized, curves[""], contents)
     if origins := {code: found.origin for code, found in contents.items() if found.origin}:
-        fixed = _resolvable(fixed, penalized, curves, origins, contents)
-    smooth_blocks, modifiers = _smooth_blocks(curves, factors, contents)
-    number = {located.margins: b for b, located in enumerate(modifiers)}
+        fixed = _resolvable(fixed, penalized, curves[""], origins, contents)
+    constant_blocks = [block_columns(fixed)]
+    for name in (submodel.name for submodel in family.submodels):
+        terms = formula.submodels[name].fixed if name in formula.submodels else [()]
+        columns, included = beside_curves(contrasted(terms), curves.get(name, []), contents)
+        constant_blocks += [block_columns(columns, submodel=name)] if columns else []
+        merged += [f"{name}:{term}" for term in included]
+    smooth_blocks, modifiers = _smooth_blocks(formula, curves, locate)
+    keys = zip(smooth_blocks, modifiers, strict=True)
+    number = {(block.submodel, own.margins): b for b, (block, own) in enumerate(keys)}
 
     roles = factors.roles.for_prediction()
-    codes = [*formula.predictors, *formula.groupings, *filter(None, [roles.groups])]
+    codes = [*formula.predictors, *formula.groupings]
+    codes += filter(None, [roles.groups, formula.baseline])
     levels = {code: found for code in codes if (found := contents[code].levels) is not None}
-    locate = cache(partial(_located, factors, contents))
     grouped = [
         LevelColumns(
             code, tuple(_effects(terms, coded, None if roles.time else contrasted, locate))
@@ -73,26 +91,41 @@ def build_encoder(
         widths={code: contents[code].width for code in codes if code not in levels},
         library={name: factors.library[name] for e in expressions.values() for name in e.calls},
         roles=roles,
-        blocks=(*smooth_blocks, block_columns(fixed), *random),
+        blocks=(*smooth_blocks, *constant_blocks, *random),
         level_columns=tuple(_with_origins(own, origins) for own in grouped if not roles.time),
         absorbs=bool(formula.absorbed),
         predictors=predictors,
-        curves={(number[t.margins], c): t.shape for t, columns in curves for c in columns},
+        curves={
+            (number[name, term.margins], column): term.shape
+            for name, own in curves.items()
+            for term, columns in own
+            for column in columns
+        },
         shrunk=shrunk,
-        clock=roles.time and (roles.time, _span(roles.time, contents[roles.time])),
+        clock=roles.time and (roles.time, span(roles.time, contents[roles.time])),
+        submodels={submodel.name: submodel.predictors for submodel in family.submodels},
+        baseline=formula.baseline,
     )
+    _check_contrasts(formula, factors, encoder)
     return encoder, modifiers, merged
 
 
-def _check_contrasts(formula: Formula, factors: Factors) -> None:
+def _modifiers(term: CurveTerm) -> list[str]:
+    return [margin.modifier for margin in term.margins]
+
+
+def _check_contrasts(formula: Formula, factors: Factors, encoder: Encoder) -> None:
     effects = (effect for effects in formula.random.values() for effect in effects)
     slopes = [effect.multiplier for effect in effects if effect.correlated and not effect.margins]
-    ordinary = {code for term in (*formula.fixed, *slopes) for code in term}
+    fixed = (term for part in formula.parts.values() for term in part.fixed)
+    ordinary = {code for term in (*fixed, *slopes) for code in term}
+    ordinary |= {p.code for _, c in encoder.curves if encoder.is_contrast(c) for p in c.parts}
     for code, coding in factors.codings.items():
         if coding.get("contrast") is not None and code not in ordinary:
             raise FormulaError(
-                f"The contrast in {code} would change nothing: in vc() and shrink(), and as a "
-                "grouping factor, each level has its own coefficient. Leave it out."
+                f"The contrast in {code} would change nothing: in vc(g, u) and shrink(), and as a "
+                "grouping factor, each level has its own coefficient. Leave it out, or write "
+                "vc(1 + g, u)."
             )
 
 
@@ -116,41 +149,21 @@ def _resolvable(
 
 
 def _smooth_blocks(
-    curves: list[tuple[CurveTerm, list[Column]]], factors: Factors, contents: Mapping[str, Contents]
+    formula: Formula,
+    curves: dict[str, list[tuple[CurveTerm, list[Column]]]],
+    locate: Callable[..., Modifiers],
 ) -> tuple[list[BlockColumns], list[Modifiers]]:
-    by_margins: dict[tuple[Margin, ...], list[Column]] = {}
-    for term, columns in curves:
-        by_margins.setdefault(term.margins, []).extend(columns)
+    gathered: dict[tuple[str, tuple[Margin, ...]], list[Column]] = {}
+    for name, own in curves.items():
+        for term, columns in own:
+            gathered.setdefault((name, term.margins), []).extend(columns)
     found = []
-    for margins, columns in by_margins.items():
-        located = _located(factors, contents, margins)
-        smooth = located.smooth()
-        size = len(columns) * smooth.basis.size
-        found.append((size, block_columns(columns, smooth=smooth), located))
+    for (name, margins), columns in gathered.items():
+        smooth, over_follow_up = locate(margins).smooth(), formula.over_follow_up(margins)
+        block = block_columns(columns, smooth=smooth, submodel=name, over_follow_up=over_follow_up)
+        found.append((len(columns) * smooth.basis.size, block, locate(margins)))
     found.sort(key=lambda each: -each[0])  # rows are bucketed by the block that gains most from it
-    return [block for _, block, _ in found], [located for _, _, located in found]
-
-
-def _located(
-    factors: Factors, contents: Mapping[str, Contents], margins: tuple[Margin, ...]
-) -> Modifiers:
-    spans = [_span(margin.modifier, contents[margin.modifier]) for margin in margins]
-    pairs = zip(margins, spans, strict=True)
-    clocks = [span.as_cycle(m.period) if m.period else span for m, span in pairs]
-    points = factors.source.map(partial(_points, margins, clocks, factors.roles.averaging_weights))
-    return locate_modifiers(margins, spans, points)
-
-
-def _span(code: str, contents: Contents) -> Axis:
-    return Axis(plain_name(code), "linear", contents.lower, contents.upper, None, contents.timezone)
-
-
-def _points(
-    margins: tuple[Margin, ...], spans: list[Axis], weights: str | None, table: Table
-) -> Points:
-    pairs = zip(margins, spans, strict=True)
-    coordinates = [span.read(table.columns[margin.modifier]) for margin, span in pairs]
-    return coordinates, None if weights is None else np.asarray(table.columns[weights])
+    return [block for _, block, _ in found], [modifiers for _, _, modifiers in found]
 
 
 def _effects(

@@ -1,5 +1,7 @@
 """Which columns the engine centres, so that their origin changes nothing."""
 
+from itertools import compress
+
 import numpy as np
 
 from varcoef._engine.arrays import Vector
@@ -8,21 +10,25 @@ from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.encoder import Encoder
 
 
-def intercept_columns(encoder: Encoder) -> list[Column]:
+def intercept_columns(encoder: Encoder, submodel: str = "") -> list[Column]:
     """Return the columns that sum to 1: the levels of a factor with curves, or the intercept."""
+    own = [block.submodel == submodel and block.grouping is None for block in encoder.blocks]
     for block, column in encoder.curves:
-        if encoder.is_factor(column):
+        if own[block] and encoder.is_factor(column):
             return [c for b, c in encoder.curves if b == block and c.term == column.term]
-    present = any(INTERCEPT in block.own for block in encoder.blocks if block.grouping is None)
+    present = any(INTERCEPT in block.own for block in compress(encoder.blocks, own))
     return [INTERCEPT] if present else []
 
 
 def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> list[Vector]:
     """Centre constant terms; and if ``beside_curves``, multipliers beside a varying intercept."""
-    intercept, centers = intercept_columns(encoder), []
+    centers = []
     for block, found in zip(encoder.blocks, totals.columns, strict=True):
+        intercept = intercept_columns(encoder, block.submodel)
         centered = [column != INTERCEPT for column in block.own]
-        if block.smooth is None:
+        if block.over_follow_up:  # the baseline hazard is such an intercept
+            possible = True
+        elif block.smooth is None:
             possible = bool(intercept) if block.grouping is None else block.centered
         else:
             possible = beside_curves and intercept == [INTERCEPT] and INTERCEPT in block.own

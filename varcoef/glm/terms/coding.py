@@ -36,6 +36,23 @@ def full_columns(term: Term, contents: Mapping[str, Contents], n_predictors: int
     return _products(choices)
 
 
+def multiplier_columns(
+    term: CurveTerm,
+    beside: Sequence[Term],
+    contents: Mapping[str, Contents],
+    codings: Mapping[str, Mapping[str, Any]],
+    n_predictors: int,
+) -> list[Column]:
+    """Give each level a whole curve; or, ``beside`` a curve for all levels, a contrast."""
+    codes, others = {*term.multiplier}, [{*other} for other in beside]
+    factors = [code for code in codes if contents[code].levels is not None]
+    if not any(codes - {code} in others for code in factors):
+        return full_columns(term.multiplier, contents, n_predictors)
+    lower = [other for other in beside if {*other} < codes]
+    columns = contrast_columns([*lower, term.multiplier], contents, codings, n_predictors)
+    return [column for column in columns if {part.code for part in column.parts} == codes]
+
+
 def _numeric_parts(code: str, name: str, width: int, n_predictors: int) -> list[tuple[str, Part]]:
     if width == 1:
         return [(name, Part(code, 0))]
@@ -144,7 +161,10 @@ def beside_curves(
         trends = [Part(plain_name(m.modifier), 0) for m in term.margins if m.period is None]
         for column in multipliers:
             held |= {column.key, *(column.key | {trend} for trend in trends)}
-        if all(contents[code].levels is not None for code in term.multiplier):
+        sizes = [
+            len(own) if (own := contents[c].levels) is not None else 0 for c in term.multiplier
+        ]
+        if len(multipliers) == prod(sizes):  # a curve for each level
             held.add(INTERCEPT.key)
     distinct: dict[Any, Column] = {}
     for column in columns:

@@ -21,6 +21,8 @@ class Curve:
     constant: int  # position of the multiplier's constant
     varying: slice  # and those of the curve's other coefficients
     shape: str | None
+    submodel: str
+    predictor: int | None  # its row of eta; None if all share it
 
     @property
     def n_varying(self) -> int:

@@ -1,8 +1,9 @@
 """Turn a table into the engine's rows, with all that was learned from the training data."""
 
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,11 @@ class Encoder:
     curves: dict[tuple[int, Column], str | None]  # shapes by block and column, in written order
     shrunk: dict[str, list[Column]]  # by term
     clock: tuple[str, Axis] | None = None  # the factor over which errors are correlated
+    submodels: dict[str, range] = field(default_factory=dict)  # the predictors of each
+    baseline: str | None = None  # the factor whose levels each have their own hazard
+
+    def entered(self, block: BlockColumns) -> range:
+        return self.submodels[block.submodel] if block.submodel else self.predictors
 
     def basis(self, block: BlockColumns) -> Basis:
         if block.smooth is not None:
@@ -51,7 +57,14 @@ class Encoder:
     def design(self) -> Design:
         """The design before any column is centred."""
         blocks = tuple(
-            Block(self.basis(b), np.zeros(len(b.own)), len(b.shared)) for b in self.blocks
+            Block(
+                self.basis(b),
+                np.zeros(len(b.own)),
+                len(b.shared),
+                self.entered(b),
+                b.over_follow_up,
+            )
+            for b in self.blocks
         )
         m = len(self.predictors)
         factors = (own.factor(len(self.levels[own.grouping]), m) for own in self.level_columns)
@@ -59,7 +72,7 @@ class Encoder:
 
     @cached_property
     def only_in_random_effects(self) -> set[str]:
-        """The factors that no other term reads."""
+        """The factors that no other term reads; the strata of a baseline hazard too."""
         others = set(self.roles.filled().values())
         for block in (block for block in self.blocks if block.grouping is None):
             others |= {part.code for column in block.columns for part in column.parts}
@@ -67,8 +80,26 @@ class Encoder:
         return set() if self.absorbs else self.expressions.keys() - others
 
     def is_factor(self, column: Column) -> bool:
-        """Whether a column is made of levels alone."""
-        return bool(column.parts) and all(part.code in self.levels for part in column.parts)
+        """Whether a column is made of levels alone, and is one of a set that adds up to 1."""
+        levels_alone = bool(column.parts) and all(p.code in self.levels for p in column.parts)
+        return levels_alone and not self.is_contrast(column)
+
+    def is_contrast(self, column: Column) -> bool:
+        """Whether a curve's multiplier sets a level against another, which has no curve."""
+        return column in self._contrasts
+
+    @cached_property
+    def _contrasts(self) -> set[Column]:
+        by_term: dict[Any, list[Column]] = {}
+        for block, column in self.curves:
+            by_term.setdefault((block, column.term), []).append(column)
+        found = set()
+        for columns in (columns for columns in by_term.values() if self.has_factor(columns[0])):
+            codes = [part.code for part in columns[0].parts]
+            sizes = (len(self.levels[c]) if c in self.levels else self.widths[c] for c in codes)
+            if len(columns) < prod(sizes) and not columns[0].shared:
+                found.update(columns)
+        return found
 
     def has_factor(self, column: Column) -> bool:
         return any(part.code in self.levels for part in column.parts)
@@ -125,7 +156,11 @@ class Encoder:
         for block in self.blocks:
             cell = t = None
             if (smooth := block.smooth) is not None:
-                cell, t = smooth.basis.locate(smooth.places(smooth.read(values), extrapolate))
+                # The axis of follow-up spans the events alone.
+                beyond = (
+                    "constant" if block.over_follow_up and extrapolate == "within" else extrapolate
+                )
+                cell, t = smooth.basis.locate(smooth.places(smooth.read(values), beyond))
             elif block.grouping is not None and not random_effects:
                 blocks.append(self._of_no_level(block, n))
                 continue
@@ -135,6 +170,8 @@ class Encoder:
             shared = matrix(block.shared, self.predictors.stop) if block.shared else None
             blocks.append(BlockRows(matrix(block.own), shared, cell, t))
         rows = Rows(tuple(blocks), offset=self._offset(values))
+        if self.baseline in arrays:
+            rows = rows._replace(baseline=arrays[self.baseline].astype(np.intp))
         if not self.level_columns:
             return rows
         if not (random_effects or self.absorbs):

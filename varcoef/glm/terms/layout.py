@@ -7,6 +7,7 @@ columns, and one constant per multiplier.
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.design import Design
+from varcoef._engine.families.family import Family
 from varcoef.glm.data.response import Response
 from varcoef.glm.terms.centering import intercept_columns
 from varcoef.glm.terms.column import INTERCEPT, Column
@@ -28,7 +30,9 @@ class Layout:
     encoder: Encoder
     design: Design
     transform: Matrix  # from the engine's coefficients to the reported ones
-    to_levels: Vector  # and to the constant that fixed effects take in the intercept's place
+    to_levels: (
+        Vector  # and to the constant that fixed effects or thresholds take from the intercept
+    )
     curves: tuple[Curve, ...]
     random: tuple[RandomFactor, ...]
     constants: dict[str, int]  # positions, by the names in ``params``
@@ -37,6 +41,17 @@ class Layout:
     ones: Matrix  # per predictor, coefficients that add 1 to it
     repeated: list[int]  # constants that another position already holds
     terms: list[str]  # the term to which each position belongs
+    held: list[int]  # the intercept, if thresholds or a baseline hazard stand in for it
+    auxiliary: dict[str, int]  # the constants of submodels without a formula
+
+    @property
+    def unlisted(self) -> set[int]:
+        """The constants that ``params`` leaves out."""
+        return {*self.held, *self.auxiliary.values()} - self.in_curves
+
+    @property
+    def main_ones(self) -> Matrix:
+        return self.ones[: len(self.design.predictors)]
 
     @property
     def in_curves(self) -> set[int]:
@@ -70,12 +85,15 @@ def _simplified(name: str) -> str:
     return re.sub(r"""Q\((['"])(.*?)\1\)""", r"\2", name).replace(" ", "")
 
 
-def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> Layout:
+def lay_out(
+    encoder: Encoder, family: Family, response: Response, centers: Sequence[Vector]
+) -> Layout:
     """``centers`` are what is subtracted from the columns of each block."""
     design = encoder.design
     suffixes = [""]
-    if design.n_predictors > 1:
-        suffixes = [f"[{label}]" for label in pd.Index(response.levels)[design.predictors.start :]]
+    if design.predictors.stop > 1:
+        suffixes = [f"[{label}]" for label in family.labels(response.levels)[design.main]]
+    without_formula = {own.name for own in family.submodels if not own.takes_formula}
     random = random_factors(encoder, suffixes, centers)
     terms = np.empty(design.n_coef, object)
     for name, positions in (item for factor in random for item in factor.ridges.items()):
@@ -83,31 +101,38 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
 
     first: dict[Any, int] = {}  # where the constant of each column and predictor first stands
     curves: dict[Any, list[Curve]] = {key: [] for key in encoder.curves}
-    constants, plain_names, repeated = {}, {}, {}
+    constants, plain_names, repeated, auxiliary = {}, {}, {}, {}
     for b, channel, column, predictor in _channels(encoder):
         if encoder.blocks[b].smooth is None:  # an ordinary column holds a curve's constant too
             first[column.key, predictor] = design.channel(b, channel).start
     for b, channel, column, predictor in _channels(encoder):
         where, smooth = design.channel(b, channel), encoder.blocks[b].smooth
-        suffix = "" if predictor is None else suffixes[predictor]
+        submodel = encoder.blocks[b].submodel
+        prefix, suffix = f"{submodel}:" if submodel else "", ""
+        if predictor in design.predictors:
+            suffix = suffixes[design.predictors.index(predictor)]
         constant = first.setdefault((column.key, predictor), where.start)
+        name = prefix + column.name + suffix
+        if submodel in without_formula:
+            label = submodel
+            if family.takes_order:
+                label = "|".join(map(str, pd.Index(response.levels)[predictor - 1 :][:2]))  # type: ignore[operator]
+            auxiliary[label], name = constant, prefix + label
         if constant != where.start:
             repeated[where.start] = constant
-        elif column.name + suffix in constants:
-            raise ValueError(
-                f"Two coefficients would be called {column.name!r}. Rename the column."
-            )
+        elif name in constants:
+            raise ValueError(f"Two coefficients would be called {name!r}. Rename the column.")
         else:
-            constants[column.name + suffix] = constant
-            plain_names[constant] = column.plain_name + suffix
-        terms[where] = column.term
+            constants[name] = constant
+            plain_names[constant] = prefix + column.plain_name + suffix
+        terms[where] = prefix + column.term
         if smooth is not None:
             modifiers = ", ".join(axis.name for axis in smooth.axes)
             name, term = (column.name, column.term) if column.parts else ("1", "1")
             curve = Curve(
-                name=f"vc({name}, {modifiers}){suffix}",
-                multiplier=name + suffix,
-                term=f"vc({term}, {modifiers}){suffix}",
+                name=f"{prefix}vc({name}, {modifiers}){suffix}",
+                multiplier=prefix + name + suffix,
+                term=f"{prefix}vc({term}, {modifiers}){suffix}",
                 column=column,
                 smooth=smooth,
                 block=b,
@@ -115,23 +140,28 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
                 constant=constant,
                 varying=slice(where.start + 1, where.stop),
                 shape=encoder.curves[b, column],
+                submodel=submodel,
+                predictor=predictor,
             )
             curves[b, column].append(curve)
             terms[where] = curve.name
 
-    ones = np.zeros((len(design.predictors), design.n_coef))
-    for predictor, row in enumerate(ones):
-        row[[first[column.key, predictor] for column in intercept_columns(encoder)]] = 1
+    ones = np.zeros((design.n_predictors, design.n_coef))
+    for submodel, predictors in ({"": design.predictors} | encoder.submodels).items():
+        for predictor, column in product(predictors, intercept_columns(encoder, submodel)):
+            ones[predictor, first[column.key, predictor]] = 1
     transform = _uncentering(encoder, centers, ones)
     for position, constant in repeated.items():
         transform[constant] += transform[position]
         transform[position] = 0
     _undo_origins(transform, encoder, first)
-    to_levels = np.zeros(design.n_coef)
-    if encoder.absorbs and (intercept := np.flatnonzero(ones)).size:
-        to_levels = transform[intercept[-1]] - np.eye(1, design.n_coef, intercept[-1])[0]
-        transform[intercept] -= to_levels
+    to_levels, intercept = np.zeros(design.n_coef), np.flatnonzero(ones[0])
+    held = [] if family.has_intercept else intercept[:1].tolist()
+    for zero in intercept[-1:] if encoder.absorbs else held:
+        to_levels = transform[zero] - np.eye(1, design.n_coef, zero)[0]
+        transform[[*intercept, *auxiliary.values()]] -= to_levels
     keys = {term: {column.key for column in columns} for term, columns in encoder.shrunk.items()}
+    of_main = [(k, at) for (k, m), at in first.items() if m is None or m in design.predictors]
     blocks = zip(design.blocks, centers, strict=True)
     return Layout(
         encoder=encoder,
@@ -142,8 +172,10 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
         random=random,
         constants=constants,
         plain_names=plain_names,
-        shrunk={term: [at for (k, _), at in first.items() if k in keys[term]] for term in keys},
-        ones=ones,
+        shrunk={term: [at for k, at in of_main if k in keys[term]] for term in keys},
+        ones=ones[design.predictors.start :],
+        held=held,
+        auxiliary=auxiliary,
         repeated=list(repeated),
         terms=terms.tolist(),
     )
@@ -152,7 +184,7 @@ def lay_out(encoder: Encoder, response: Response, centers: Sequence[Vector]) -> 
 def _channels(encoder: Encoder) -> Iterator[tuple[int, int, Column, int | None]]:
     """Yield the block, number, column and predictor (None if shared) of all but level effects."""
     for b, block in enumerate(encoder.blocks):
-        own = [(column, m) for m in range(len(encoder.predictors)) for column in block.own]
+        own = [(column, m) for m in encoder.entered(block) for column in block.own]
         if block.grouping is None:
             for channel, (column, m) in enumerate([*own, *((c, None) for c in block.shared)]):
                 yield b, channel, column, m
@@ -166,10 +198,13 @@ def _undo_origins(transform: Matrix, encoder: Encoder, first: dict[Any, int]) ->
         return
     shrunk = {column.key for columns in encoder.shrunk.values() for column in columns}
     plain = [column for column in ordinary if column.key not in shrunk]
-    plain += {c.key: c for _, c in encoder.curves if not c.parts or encoder.is_factor(c)}.values()
+    multipliers = (column for b, column in encoder.curves if not encoder.blocks[b].submodel)
+    plain += {
+        c.key: c for c in multipliers if all(p.code in encoder.levels for p in c.parts)
+    }.values()
     sizes = {code: len(levels) for code, levels in encoder.levels.items()}
     added, _ = expansion(moved, plain, sizes)
-    for predictor in range(len(encoder.predictors)):
+    for predictor in encoder.predictors:
         source, target = ([first[c.key, predictor] for c in each] for each in (moved, plain))
         transform[target] += added @ transform[source]
 
@@ -183,7 +218,7 @@ def _uncentering(encoder: Encoder, centers: Sequence[Vector], ones: Matrix) -> M
             continue
         if block.smooth is None:
             transform[:, where.start] -= center * ones[predictor]
-        else:
-            intercept = predictor * len(block.own) + block.own.index(INTERCEPT)
+        elif not block.over_follow_up:
+            intercept = channel - channel % len(block.own) + block.own.index(INTERCEPT)
             np.fill_diagonal(transform[design.channel(b, intercept), where], -center)
     return transform

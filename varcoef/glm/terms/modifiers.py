@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import patsy
@@ -11,7 +12,7 @@ from varcoef._engine.design.basis import Basis, spline, tensor
 from varcoef._engine.rows.sketch import Points, Sketch, even_sketch, fine_sketch
 from varcoef._engine.rows.source import Source
 from varcoef.glm.formula.margin import Margin
-from varcoef.glm.terms.axis import TAIL_SHARE, Axis, heavily_skewed, rank_nodes
+from varcoef.glm.terms.axis import FOLLOW_UP, TAIL_SHARE, Axis, heavily_skewed, rank_nodes
 from varcoef.glm.terms.smooth import Smooth
 
 DEFAULT_SIZES = {1: (20, 40, 80, 160), 2: (8, 12, 18)}  # per direction, as the basis grows
@@ -46,11 +47,14 @@ class Modifiers:
         return Smooth(modifiers, self.axes, basis.centered(means), density, mass)
 
 
-def locate_modifiers(margins: tuple[Margin, ...], spans: list[Axis], points: Source) -> Modifiers:
+def locate_modifiers(
+    margins: tuple[Margin, ...], spans: list[Axis], points: Source, of_events: bool
+) -> Modifiers:
     """Choose the axes, given linear ones that span the data and partitions of ``Points``."""
     axes, marginal = [], []
     for direction, (margin, span) in enumerate(zip(margins, spans, strict=True)):
-        axis, sketch = _choose_axis(margin, span, points.map(partial(_one, direction=direction)))
+        own = points.map(partial(_one, direction=direction))
+        axis, sketch = _choose_axis(margin, span, own, of_events and margin.axis == "auto")
         axes.append(axis)
         marginal.append(sketch)
     joint = marginal[0] if len(axes) == 1 else _placed_sketch(points, axes)
@@ -70,7 +74,9 @@ def _placed_sketch(points: Source, axes: list[Axis]) -> Sketch:
     return even_sketch(points.map(partial(_place, axes=axes)), *ends)
 
 
-def _choose_axis(margin: Margin, span: Axis, points: Source) -> tuple[Axis, Sketch]:
+def _choose_axis(
+    margin: Margin, span: Axis, points: Source, half_ranks: bool
+) -> tuple[Axis, Sketch]:
     lower, upper = span.lower, span.upper
     if lower == upper:
         return span, Sketch(np.zeros((1, 1)), np.ones(1))
@@ -84,12 +90,12 @@ def _choose_axis(margin: Margin, span: Axis, points: Source) -> tuple[Axis, Sket
             )
         axis = replace(span, kind="log")
     else:
-        if margin.axis != "rank":
+        if margin.axis != "rank" and not half_ranks:
             sketch = even_sketch(points, np.array([lower]), np.array([upper]))
             if margin.axis == "linear" or not heavily_skewed(sketch):
                 return span, Sketch(span.place(sketch.points), sketch.weight)
-        linear_share = TAIL_SHARE if margin.axis == "auto" else 0
-        ranks = rank_nodes(fine_sketch(points, lower, upper), lower, upper, linear_share)
+        mixing: Any = FOLLOW_UP if half_ranks else [TAIL_SHARE if margin.axis == "auto" else 0]
+        ranks = rank_nodes(fine_sketch(points, lower, upper), lower, upper, *mixing)
         axis = replace(span, kind="rank", ranks=ranks) if ranks.shape[1] > 2 else span
     return axis, _placed_sketch(points, [axis])
 

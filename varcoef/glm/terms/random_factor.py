@@ -107,7 +107,7 @@ class RandomFactor:
             multipliers = loadings(design, self.block, rows, weight)
         else:
             new, z = rows.level[self.number] < 0, design.level_z(rows)[self.number or 0]
-            own = np.atleast_2d(weight)[design.predictors.start :]
+            own = np.atleast_2d(weight)[design.main]
             multipliers = (own[:, None] * z).reshape(-1, rows.n)
         return np.einsum("in,in->n", covariance @ multipliers, multipliers) * new
 

@@ -1,0 +1,1 @@
+"""Cox's partial likelihood, with coefficients that may change over follow-up."""

@@ -1,0 +1,176 @@
+"""Steps of the cumulative hazard, as Breslow's estimate with Efron's ties gives them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.design.design import Design
+from varcoef._engine.design.kernels import basis_values
+from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.survival.hazards import Hazards
+
+MOST_STEPS = 10_000  # in a stratum: joining more errs by a fraction of their standard error
+TILE_VALUES = 2_000_000  # rows times steps
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Steps run by stratum, and then by time."""
+
+    stratum: Vector
+    time: Vector
+    means: Matrix  # of the multipliers over follow-up and the rest of the design, at risk
+    places: Matrix  # of the time, on the axis of each block over follow-up
+    log_hazard: Vector  # at those means, with no offset
+    variance: Vector  # of the hazard given the coefficients, over its square
+    end: Vector  # of each stratum's follow-up
+
+    def cumulative(
+        self, design: Design, coef: Vector, covariance: Matrix | None, rows: Rows, at: Vector
+    ) -> tuple[Matrix, Matrix]:
+        """Return the rows' cumulative hazards at rising times, and any variances: (len(at), n)."""
+        stratum = np.zeros(rows.n, int) if rows.baseline is None else rows.baseline
+        hazard, variance = np.zeros((2, len(at), rows.n))
+        for code in np.unique(stratum):
+            steps = slice(*self.stratum.searchsorted([code, code + 1]))
+            members, size = np.flatnonzero(stratum == code), 1 + steps.stop - steps.start
+            for part in np.array_split(members, 1 + len(members) * size // TILE_VALUES):
+                found = self._of_stratum(design, coef, covariance, rows.take(part), at, steps)
+                hazard[:, part], variance[:, part] = found
+        beyond = at[:, None] > self.end[stratum]
+        return np.where(beyond, np.nan, hazard), np.where(beyond, np.nan, variance)
+
+    def _of_stratum(
+        self,
+        design: Design,
+        coef: Vector,
+        covariance: Matrix | None,
+        rows: Rows,
+        at: Vector,
+        steps: slice,
+    ) -> tuple[Matrix, Matrix]:
+        """Tsiatis (1981): the variance is that of the steps, and of the coefficients."""
+        column, along = _along_time(design, self.places[:, steps])
+        own, means = _columns(design, rows)[column], self.means[column, steps] * along
+        eta = (along.T * coef) @ own + (self.log_hazard[steps] - coef @ means)[:, None]
+        with np.errstate(over="ignore"):
+            rises = np.exp(eta if rows.offset is None else eta + rows.offset)
+        ends = self.time[steps].searchsorted(at, side="right")
+        hazard = _summed_to(rises, ends)
+        if covariance is None:
+            return hazard, np.zeros(hazard.shape)
+        variance, gradient = _summed_to(rises**2 * self.variance[steps, None], ends), 0 * own
+        for i, part in enumerate(map(slice, np.r_[0, ends], ends)):
+            gradient += own * (along[:, part] @ rises[part]) - means[:, part] @ rises[part]
+            variance[i] += np.vecdot(gradient.T @ covariance, gradient.T)
+        return hazard, variance
+
+
+def _summed_to(steps: Matrix, ends: Vector) -> Matrix:
+    return np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])[ends]
+
+
+def _columns(design: Design, rows: Rows) -> Matrix:
+    """Return the multipliers over follow-up, and then the rest of the design."""
+    varying, rest = [], []
+    for block, part in zip(design.blocks, rows.blocks, strict=True):
+        z = part.z - block.center[:, None]
+        if block.over_follow_up:
+            varying.append(z)
+        else:
+            rest.append((z[:, None] * basis_values(block, part)).reshape(-1, rows.n))
+    return np.vstack([*varying, *rest])
+
+
+def column_of_coef(design: Design) -> Vector:
+    """Return which of those columns each coefficient multiplies."""
+    varying = sum(block.n_columns for block in design.blocks if block.over_follow_up)
+    tops, found = {True: 0, False: varying}, []
+    for block in design.blocks:
+        repeats = block.basis.size if block.over_follow_up else 1
+        count = block.n_columns * block.basis.size // repeats
+        found.append(tops[block.over_follow_up] + np.arange(count).repeat(repeats))
+        tops[block.over_follow_up] += count
+    return np.concatenate(found)
+
+
+def _along_time(design: Design, places: Matrix) -> tuple[Vector, Matrix]:
+    """Return each coefficient's column, and what multiplies that at each time."""
+    along = np.ones((design.n_coef, places.shape[1]))
+    varying = [b for b, block in enumerate(design.blocks) if block.over_follow_up]
+    for b, x in zip(varying, places if places.size else (), strict=False):
+        block = design.blocks[b]
+        along[design.slices[b]] = np.tile(block.basis.at([x]).T, (block.n_columns, 1))
+    return column_of_coef(design), along
+
+
+def estimate_baseline(design: Design, rows: Rows, hazards: Hazards, inflation: float) -> Baseline:
+    """``inflation`` multiplies the variance of the steps, for rows that are not independent."""
+    sets, parts, p = hazards.sets, [], hazards.sets.p
+    curves, steady = sets.split(hazards.coef)
+    doubled = or_one(rows.weight) / or_one(rows.frequency) * np.ones(rows.n)
+    for c, (cell, moments) in enumerate(zip(sets.cells, hazards.moments(), strict=True)):
+        by_node = moments.less_tied(cell, moments.second, moments.of_ties[1]) / moments.first[:, None]
+        mean, row = (by_node * cell.lagrange[:, None]).sum(axis=0), sets.row[cell.entries]
+        at_mean = np.log(moments.first / moments.total) + curves[c] @ mean[:p] + steady @ mean[p:]
+        stratum = sets.stratum[cell.entries][cell.last]
+        mean += sets.means[:, stratum]
+        # A weight that is no count of rows multiplies an event, and its square the variance.
+        weight = (sets.weight[cell.entries] * doubled[row])[cell.events]
+        heaviness = np.bincount(cell.moment_of_event, weight) / cell.weight
+        parts.append(
+            (
+                stratum,
+                sets.time[cell.entries][cell.last],
+                row[cell.last],
+                mean,
+                (cell.lagrange * at_mean).sum(axis=0),
+                inflation * heaviness * (cell.lagrange * moments.second / moments.first**2).sum(0),
+            )
+        )
+    stratum, time, *rest = (np.hstack(each) for each in zip(*parts, strict=True))
+    order = np.lexsort([time, stratum])
+    stratum, time, row, means, log_hazard, variance = (
+        a[..., order] for a in (stratum, time, *rest)
+    )
+    if rows.offset is not None:
+        log_hazard -= rows.offset.mean()
+    varying = (
+        pair for pair in zip(design.blocks, rows.blocks, strict=True) if pair[0].over_follow_up
+    )
+    places = [block.basis.places(part.cell[row], part.t[:, row])[0] for block, part in varying]
+    end = np.full(sets.n_strata, -np.inf)
+    np.maximum.at(
+        end, 0 * rows.y.astype(int) if rows.baseline is None else rows.baseline, rows.stop
+    )
+    found = Baseline(
+        stratum, time, means, np.reshape(places, (-1, len(row))), log_hazard, variance, end
+    )
+    return _with_fewer_steps(found, design, hazards.coef)
+
+
+def _with_fewer_steps(baseline: Baseline, design: Design, coef: Vector) -> Baseline:
+    stratum, counts = baseline.stratum, np.bincount(baseline.stratum)
+    if counts.max() <= MOST_STEPS:
+        return baseline
+    number = np.arange(len(stratum)) - (counts.cumsum() - counts)[stratum]
+    starts = np.flatnonzero(number % -(-counts // MOST_STEPS)[stratum] == 0)
+    last = np.r_[starts[1:], len(stratum)] - 1
+    sizes = last + 1 - starts
+    means = np.add.reduceat(baseline.means, starts, axis=1) / sizes
+    column, along = _along_time(design, baseline.places[:, last])
+    slopes = np.zeros(means.shape)
+    np.add.at(slopes, column, along * coef[:, None])
+    moved = means.repeat(sizes, axis=1) - baseline.means
+    rises = np.exp(baseline.log_hazard + np.vecdot(slopes.repeat(sizes, axis=1).T, moved.T))
+    hazard = np.add.reduceat(rises, starts)
+    return Baseline(
+        stratum=stratum[last],
+        time=baseline.time[last],
+        means=means,
+        places=baseline.places[:, last],
+        log_hazard=np.log(hazard),
+        variance=np.add.reduceat(baseline.variance * rises**2, starts) / hazard**2,
+        end=baseline.end,
+    )

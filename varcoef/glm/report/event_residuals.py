@@ -1,0 +1,40 @@
+"""The residuals of a partial likelihood, on the index of the training rows."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from varcoef._engine.survival.baseline import column_of_coef
+from varcoef._engine.survival.residuals import schoenfeld
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.fitting.fit import Fit
+from varcoef.glm.prediction.batch import training_batch
+
+
+def _fit_of(analysis: Analysis, wanted: str) -> Fit:
+    if not analysis.estimate.family.has_risk_sets:
+        raise ValueError(f"{wanted} is for a model whose response is Surv(time, event).")
+    if analysis.fit is None:
+        raise ValueError(f"These results hold no training rows, which {wanted} needs.")
+    return analysis.fit
+
+
+def martingale_residuals(analysis: Analysis) -> pd.Series:
+    batch = training_batch(analysis.estimate, _fit_of(analysis, "resid_martingale"), False)
+    return batch.on_used_rows(batch.compute(partial(batch.residuals, kind="response")))
+
+
+def schoenfeld_residuals(analysis: Analysis) -> pd.DataFrame:
+    fit, layout = _fit_of(analysis, "resid_schoenfeld"), analysis.estimate.layout
+    rows, hazards = fit.solution.hazards
+    row, residuals = schoenfeld(hazards)
+    orders = fit.training.source.gather(lambda chunk: chunk.order)
+    pairs = zip(orders, fit.training.totals.starts, strict=True)
+    original = np.concatenate([order + start for order, start in pairs])[row]
+    by_time = np.lexsort([original, rows.stop[row]])
+    named = {n: at for n, at in layout.constants.items() if at not in layout.held}
+    own = residuals[column_of_coef(layout.design)[list(named.values())]]
+    assert fit.training.sample.whole is not None
+    index = fit.training.sample.whole.kept_index[original[by_time]]
+    return pd.DataFrame(own.T[by_time], index, list(named))

@@ -1,0 +1,100 @@
+"""Figures of the response's distribution: survival curves, and quantiles."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from varcoef import plotting
+from varcoef._engine.rows.sample import evenly_spaced
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.data.roles import Roles
+from varcoef.glm.data.table import read_table
+from varcoef.glm.prediction.batch import new_batch
+from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.terms.curve import Curve
+
+MOST_CURVES = 24  # that colours and dashes can tell apart
+MOST_NAMED_COLUMNS = 3
+N_POINTS = 300
+
+
+def plot_survival(estimate: Estimate, data: Any, table: pd.DataFrame, ax: Any) -> Any:
+    shares = table["survival"]
+    if shares.shape[1] > MOST_CURVES:
+        raise ValueError(
+            f"plot_survival draws a curve for each row, and {shares.shape[1]:,} are too many to "
+            f"tell apart. Give up to {MOST_CURVES} rows that describe the subjects to compare."
+        )
+    figure, (own,) = plotting.panels(1) if ax is None else (None, [ax])
+    steps = [
+        pd.DataFrame({key: table[key].iloc[:, i] for key in ("survival", "ci_lower", "ci_upper")})
+        for i in range(shares.shape[1])
+    ]
+    plotting.draw_steps(
+        own, list(zip(_row_names(estimate, data, shares.columns), steps, strict=True))
+    )
+    plotting.label(own, table.index.name, "probability of no event")
+    return figure or ax
+
+
+def _row_names(estimate: Estimate, data: Any, index: pd.Index) -> list[str]:
+    """Name rows by their index if that is text, and else by a few columns that differ."""
+    encoder = estimate.layout.encoder
+    read = encoder.inputs(
+        code for code in encoder.expressions if code not in estimate.response.codes
+    )
+    names = [name for name in read if name in data]
+    columns = read_table(data, names, {}).columns
+    cells = {n: list(getattr(v, "as_objects", lambda v=v: v)()) for n, v in columns.items()}
+    differing = {name: values for name, values in cells.items() if len(set(values)) > 1}
+    if index.inferred_type == "string" or not 0 < len(differing) <= MOST_NAMED_COLUMNS:
+        return list(map(str, index))
+    return [
+        ", ".join(f"{name} = {plotting.short(values[i])}" for name, values in differing.items())
+        for i in range(len(index))
+    ]
+
+
+def plot_quantiles(
+    analysis: Analysis, over: str | None, given: Mapping[str, Any] | None, ax: Any
+) -> Any:
+    estimate, encoder = analysis.estimate, analysis.estimate.layout.encoder
+    if not estimate.family.calibrates:
+        raise ValueError("plot_quantiles() is for a model of family=Quantile(...).")
+    curve = _along(estimate, over)
+    (axis,), given = curve.smooth.axes, dict(given or {})
+    (column,) = encoder.inputs(curve.smooth.modifiers)
+    others = [name for name in encoder.inputs(encoder.expressions) if name != column]
+    if {*others} != {*given}:
+        example = ", ".join(f"{name!r}: ..." for name in others)
+        raise ValueError(f"Give one value of each other variable, as given={{{example}}}.")
+    grid = axis.labels(curve.smooth.grid(N_POINTS)[0])
+    found = new_batch(estimate, {column: grid} | given, "constant", Roles()).predict("mean")
+    table = pd.DataFrame(found.to_numpy(), grid, list(estimate.family.settings))
+
+    figure, (own,) = plotting.panels(1, figsize=(6.4, 4.4)) if ax is None else (None, [ax])
+    points = None
+    if analysis.fit is not None and not others:  # otherwise the rows have other quantiles
+        rows = evenly_spaced(analysis.fit.training.source, analysis.fit.training.totals).rows
+        part = rows.blocks[curve.block]
+        points = axis.labels(axis.value_at(*curve.smooth.basis.places(part.cell, part.t))), rows.y
+    plotting.draw_quantiles(own, table, points)
+    title = ", ".join(f"{name} = {plotting.short(value)}" for name, value in given.items())
+    plotting.label(own, axis.name, estimate.response.name, title)
+    return figure or ax
+
+
+def _along(estimate: Estimate, over: str | None) -> Curve:
+    layout = estimate.layout
+    found = {
+        curve.smooth.axes[0].name: curve
+        for curve in layout.curves
+        if not curve.smooth.surface and layout.encoder.expressions[curve.smooth.modifiers[0]].bare
+    }
+    if over in found or (over is None and len(found) == 1):
+        return found[over or next(iter(found))]
+    raise ValueError(
+        f"Quantiles are drawn over a column that is the modifier of a curve: one of {list(found)}. "
+        "For any other, draw predict() on a grid."
+    )

@@ -1,0 +1,88 @@
+"""The part of the results that is about times to an event."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.prediction.survival_curves import curves, survival_of
+from varcoef.glm.report import outcome_figures
+from varcoef.glm.report.event_residuals import martingale_residuals, schoenfeld_residuals
+from varcoef.glm.threads import threads
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+class SurvivalResults:
+    _analysis: Analysis
+
+    @threads()
+    def survival(
+        self,
+        data: Any,
+        at: Any = None,
+        *,
+        ci: bool = False,
+        alpha: float = 0.05,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        """Predict the probability of no event so far, for rows whose columns stay as they are.
+
+        Parameters
+        ----------
+        data : DataFrame or mapping of columns
+            With any strata, and with no need of times or events.
+        at : array_like, optional
+            Times. By default those of the events, or 1,000 of them.
+        ci : bool, default False
+            Add errors and pointwise intervals.
+        alpha : float, default 0.05
+            The intervals have level ``1 - alpha``.
+        offset : array_like, optional
+            Needed if the fit was given an array.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Times by rows of ``data``; NaN after the follow-up of a row's stratum. With ``ci``,
+            the columns have an outer level: ``survival``, ``se``, ``ci_lower`` and ``ci_upper``.
+        """
+        return curves(self._analysis, "survival", data, at, ci, alpha, offset)
+
+    @threads()
+    def cumulative_hazard(
+        self,
+        data: Any,
+        at: Any = None,
+        *,
+        ci: bool = False,
+        alpha: float = 0.05,
+        offset: Any = None,
+    ) -> pd.DataFrame:
+        """Predict minus the logarithm of :meth:`survival`, in a table like its own."""
+        return curves(self._analysis, "cumulative_hazard", data, at, ci, alpha, offset)
+
+    def plot_survival(
+        self, data: Any, ax: Axes | None = None, *, alpha: float = 0.05, offset: Any = None
+    ) -> Any:
+        """Draw :meth:`survival` with its intervals. Return ``ax``, or else a new figure."""
+        table = self.survival(data, ci=True, alpha=alpha, offset=offset)
+        return outcome_figures.plot_survival(self._analysis.estimate, data, table, ax)
+
+    @property
+    def concordance(self) -> float:
+        """Harrell's C: how often, of two rows at risk, the first event has the higher hazard."""
+        return survival_of(self._analysis, "concordance").concordance
+
+    @property
+    def resid_martingale(self) -> pd.Series:
+        """Each row's event, less the number that it could expect while at risk."""
+        return martingale_residuals(self._analysis)
+
+    @property
+    def resid_schoenfeld(self) -> pd.DataFrame:
+        """For each row with an event, by time: its columns less their mean over the risk set."""
+        return schoenfeld_residuals(self._analysis)
