@@ -159,7 +159,9 @@ def measure_level(cases, *_):
             row[f"cover {name}"] = np.mean((curve["ci_lower"] < true) & (true < curve["ci_upper"]))
             inside = (curve["band_lower"] < true) & (true < curve["band_upper"])
             row[f"band {name}"] = inside.all()
-            row[f"reject {name}"] = results.curve_table()["p_constant"].filter(like=name).item() < 0.05
+            row[f"reject {name}"] = (
+                results.curve_table()["p_constant"].filter(like=name).item() < 0.05
+            )
         rows.append(row | {"converged": results.converged})
     return 100 * pd.DataFrame(rows).mean()
 

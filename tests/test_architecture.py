@@ -75,7 +75,8 @@ def test_each_type_is_in_the_file_of_its_name():
 
 def test_only_the_families_folder_knows_one_family_from_another():
     folder = "varcoef._engine.families."
-    shared = {f"{folder}{name}" for name in ("__init__", "family", "likelihood", "link")}
+    general = "__init__", "family", "likelihood", "derivatives", "link"
+    shared = {f"{folder}{name}" for name in general}
     # Old files name the families that had a parameter.
     for module in set(MODEL_CODE) - {"varcoef.glm.saving.upgrades"}:
         if not module.startswith(folder):

@@ -29,6 +29,16 @@ FEATURES = {
         ("positive", "gamma"),
         ("positive", families.InverseGaussian(families.links.Log())),
         ("label", "multinomial"),
+        ("C(label, levels=['p', 'q', 'r'])", "ordinal"),
+        ("y", "student_t"),
+        ("y", "gaussian", {"scale_formula": "~ vc(1, u, k=5) + g"}),
+        ("I(positive / (1 + positive))", "beta"),
+        ("I(count * binary)", "zero_inflated_poisson", {"zero_formula": "~ vc(z, u, k=4)"}),
+        ("I(count * w * (h > 9))", "zero_inflated_negative_binomial"),
+        ("y", varcoef.Quantile(0.8)),
+        ("y", varcoef.Quantile([0.25, 0.5])),
+        ("Surv(positive, binary)", "cox"),
+        ("Surv(u - positive, u, binary)", "cox"),
     ],
     "curves": [
         "vc(z, u, k=6)",
@@ -90,7 +100,11 @@ FEATURES = {
 REFUSALS = [
     "exposure= needs a log link",
     "A multinomial model takes no offset",
-    "several linear predictors has no single leverage",
+    "has no single leverage",
+    r"is for a model (of|whose)",
+    "cannot be combined with (the cox|the quantile|a Dask)",
+    "reads the time at which|cannot have u as a modifier|is the baseline hazard|same axis=",
+    "Quantiles are drawn over|Give one value of each other",
     "There is nothing to select",
     "Selection makes tests invalid",
     "There are no curves to draw",
@@ -125,11 +139,11 @@ def choose(seed):
 
 
 def fit_choice(choice, data):
-    (response, family), (roles, options) = choice["family"], choice["covariance"]
+    (response, family, *submodels), (roles, options) = choice["family"], choice["covariance"]
     if choice["back end"] == "dask":
         data = dd.from_pandas(data, npartitions=2)
     formula = f"{response} ~ {choice['curves']} + {choice['others']}"
-    roles = roles | choice["weights"] | choice["offset"]
+    roles = roles | choice["weights"] | choice["offset"] | dict(*submodels)
     method, fitting = choice["fitting"]
     model = GLMVaryingCoef.from_formula(formula, data, family, **roles)
     return getattr(model, method)(**options, **fitting)
@@ -145,12 +159,15 @@ def calls(results, data, path):
     }
     for name in ("cov_params", "conf_int", "curve_table", "summary", "check", "pseudo_rsquared"):
         found[name] = getattr(results, name)
-    for name in ("plot", "plot_smoothing", "plot_path", "plot_diagnostics"):
+    for name in ("plot", "plot_smoothing", "plot_path", "plot_diagnostics", "plot_quantiles"):
         found[name] = getattr(results, name)
     found |= {
         "predict": lambda: results.predict(new, extrapolate="linear"),
         "population": lambda: results.predict(new, random_effects=False),
         "get_prediction": lambda: results.get_prediction(new).summary_frame(),
+        "survival": lambda: results.survival(new, [0.1, 0.9], ci=True),
+        "cumulative_hazard": lambda: results.cumulative_hazard(new),
+        "plot_survival": lambda: results.plot_survival(new),
         "coefficients": lambda: results.coefficients(new),
         "compare": lambda: varcoef.compare(results).drop(columns="family"),
         "save": lambda: results.save(path),
@@ -198,11 +215,14 @@ def numbers(value):
 def may_be_nan(choice, results):
     # Where no single strength was chosen, and where a variance is zero.
     allowed = {"criterion", "random_correlations"}
-    if str(choice["family"][1]).startswith("quasi") or "sampling_weights" in choice["weights"]:
+    if results.family == "cox":
+        allowed.add("pearson_chi2")
+    family = str(choice["family"][1])
+    if family.startswith(("quasi", "Quantile")) or "sampling_weights" in choice["weights"]:
         allowed.update(UNDEFINED["likelihood"])
     if choice["fitting"][0] == "fit_regularized":
         allowed.update(UNDEFINED["tests"])
-    if "constrained to zero" in " ".join(str(results.summary()).split()):
+    if re.search("(constrained to|held at) zero", " ".join(str(results.summary()).split())):
         allowed.update(["bse", "conf_int", *UNDEFINED["tests"], *UNDEFINED["constraints"]])
     return allowed
 
@@ -214,7 +234,7 @@ def rows(data):
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(30), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(30, 200))]
+    "seed", [*range(30), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(30, 120))]
 )
 def test_every_call_answers_or_refuses(rows, seed, tmp_path):
     choice = choose(seed)

@@ -160,6 +160,20 @@ MODELS = {
     "gamma": lambda: _fit(f"gamma ~ {CURVE}", "gamma"),
     "inverse_gaussian": lambda: _fit("gamma ~ g", "inverse_gaussian"),
     "multinomial": lambda: _fit(f"label ~ {CURVE} + vc(scores, v, k=4) + re(site)", "multinomial"),
+    "ordinal": lambda: _fit(f"grade ~ {CURVE} + z2 + re(site)", "ordinal"),
+    "scale": lambda: _fit(f"gaussian ~ {CURVE}", scale_formula="~ vc(1, v, k=4) + g"),
+    "student_t": lambda: _fit(f"gamma ~ {CURVE}", "student_t"),
+    "beta": lambda: _fit(f"I(gamma / (1 + gamma)) ~ {CURVE}", "beta"),
+    "zero_poisson": lambda: _fit(
+        f"negative_binomial ~ {CURVE}", "zero_inflated_poisson", zero_formula="~ z2"
+    ),
+    "zero_negative_binomial": lambda: _fit(
+        "I(negative_binomial * binomial) ~ z1", "zero_inflated_negative_binomial", exposure="w"
+    ),
+    "quantile": lambda: _fit(f"gaussian ~ {CURVE}", varcoef.Quantile(0.8)),
+    "quantiles": lambda: _fit(f"gamma ~ {CURVE}", varcoef.Quantile([0.2, 0.7])),
+    "spread": lambda: _fit("I(z1 * np.exp(2 * u + z2)) ~ vc(z2, u, k=4)"),
+    "cox": lambda: _fit(f"Surv(w, binomial) ~ vc(flag, w) + {CURVE} + v + strata(g)"),
     "probit": lambda: _fit(f"binomial ~ {CURVE}", families.Binomial(links.Probit())),
     "cloglog": lambda: _fit("binomial ~ z1", families.Binomial(links.CLogLog()), exposure="w"),
     "square_root": lambda: _fit("poisson ~ g", families.Poisson(links.Sqrt())),
@@ -214,6 +228,8 @@ def outputs(name, results):
         found["intervals"] = results.get_prediction(new, **given).summary_frame()
         found["tangent"] = results.predict(new, which="linear", extrapolate="linear", **given)
         found["coefficients"] = results.coefficients(new)
+    if results.family == "cox":
+        found["survival"] = results.survival(new, [1, 2.5], ci=True)
     if name == "selected":
         found["structure"] = str(results.structure.to_dict())
     return {key: _plain(value) for key, value in found.items()}

@@ -19,7 +19,8 @@ from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import or_one
 
-FEW_ROWS = 20_000  # with more, leverage cannot matter to the dispersion of a whole curve
+# With more rows than either of these, leverage cannot matter to the dispersion of a whole curve.
+FEW_ROWS, FEW_ROWS_PER_EDF = 20_000, 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,8 @@ class Robust(Heteroskedastic):
 
     def for_smoothing(self, solution: Solution) -> Uncertainty:
         task = solution.task
-        if task.totals.nobs <= FEW_ROWS or task.family.variance_is_certain(task.totals):
+        few = min(FEW_ROWS, FEW_ROWS_PER_EDF * solution.total_edf)
+        if task.totals.nobs <= few or task.family.variance_is_certain(task.totals):
             return self.uncertainty(solution)
         meat = score_products(solution) * task.totals.nobs / rows_df(solution)
         return self.sandwich(solution, meat + prior_part(solution))

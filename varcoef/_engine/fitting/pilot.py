@@ -14,7 +14,7 @@ from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.rows import Rows, or_one
-from varcoef._engine.rows.sample import evenly_spaced, quantiles
+from varcoef._engine.rows.sample import SAMPLE_ROWS, evenly_spaced, quantiles
 from varcoef._engine.smoothing.choice import hold, with_best_penalties
 from varcoef._engine.smoothing.spread import Spread, fit_spread
 from varcoef._engine.smoothing.strengths import initial_strengths
@@ -22,6 +22,7 @@ from varcoef._engine.solve.minimum import Minimum
 
 WILD, OUTLYING = 20.0, 2.0  # standard deviations: of a response, and of a residual
 MOST_STEPS, SETTLED = 8, 0.9  # the steps end once the residuals keep this share of their size
+START_ROWS_PER_COEF = 25  # of a pilot that only starts the fit
 RIDGE = 1e-9  # share of its information, for a column that the sample lacks or repeats
 
 
@@ -29,10 +30,9 @@ def piloted(task: Task) -> Task:
     """Give the task a start, and its family and rows what they need to know of the residuals."""
     if not task.family.needs_pilot:
         return task
-    chunk, design = evenly_spaced(task.source, task.totals), replace(task.design, factors=())
-    rows, penalties = chunk.rows, task.penalties
-    main = {n: p for n, p in penalties.averaged.items() if _is_main(task, p.where)}
-    penalties = replace(penalties, averaged=main, method="reml", level_prior=None)
+    most = SAMPLE_ROWS if task.family.calibrates else START_ROWS_PER_COEF * task.design.n_coef
+    chunk, design = evenly_spaced(task.source, task.totals, most), replace(task.design, factors=())
+    rows, penalties = chunk.rows, replace(task.penalties, method="reml", level_prior=None)
     trial = replace(task, source=InMemory([chunk]), design=design, penalties=penalties)
     count = np.broadcast_to(or_one(rows.weight), rows.n)
     minimum, location = _location(trial, rows, count)
@@ -58,10 +58,6 @@ def piloted(task: Task) -> Task:
     return replace(task, source=source, family=family, start=start)
 
 
-def _is_main(task: Task, where: Any) -> bool:
-    return task.design.predictor_of_coef[where][0] in task.design.predictors
-
-
 def _location(task: Task, rows: Rows, count: Vector) -> tuple[Minimum, Vector]:
     """Take Huber's steps, in every predictor of the main formula alike."""
     (chunk,), design = task.source.partitions, task.design  # type: ignore[attr-defined]
@@ -70,8 +66,9 @@ def _location(task: Task, rows: Rows, count: Vector) -> tuple[Minimum, Vector]:
     shape = (design.n_predictors, rows.n) if design.n_predictors > 1 else rows.n
     weight, target, coef = np.ones(shape) * count, np.zeros(shape), np.zeros(design.n_coef)
     np.atleast_2d(target)[design.main] = rows.y.clip(middle - WILD * size, middle + WILD * size)
+    smooths = task.family.calibrates  # a mere start needs no chosen smoothing
     for step in range(MOST_STEPS):
-        minimum = _step(task, chunk, coef, weight, target, size**2 if step else None)
+        minimum = _step(task, chunk, coef, weight, target, size**2 if step and smooths else None)
         coef, location = minimum.coef, np.atleast_2d(task.predictor(minimum.coef)(rows))[0]
         before, size = size, _size(rows.y - location, count)
         if step and size > SETTLED * before:

@@ -14,8 +14,8 @@ from varcoef._engine.rows.totals import Totals
 SAMPLE_ROWS = 20_000  # enough to diagnose a fit, or to learn how its noise spreads
 
 
-def evenly_spaced(source: Source, totals: Totals) -> Chunk:
-    stride = -(-totals.n_rows // SAMPLE_ROWS)
+def evenly_spaced(source: Source, totals: Totals, most: int = SAMPLE_ROWS) -> Chunk:
+    stride = -(-totals.n_rows // most)
     if stride == len(totals.sizes) == 1:
         return source.gather(_itself)[0]
     parts = source.map(partial(_every, stride), totals.starts).gather(_itself)

@@ -111,7 +111,9 @@ def estimate_baseline(design: Design, rows: Rows, hazards: Hazards, inflation: f
     curves, steady = sets.split(hazards.coef)
     doubled = or_one(rows.weight) / or_one(rows.frequency) * np.ones(rows.n)
     for c, (cell, moments) in enumerate(zip(sets.cells, hazards.moments(), strict=True)):
-        by_node = moments.less_tied(cell, moments.second, moments.of_ties[1]) / moments.first[:, None]
+        by_node = (
+            moments.less_tied(cell, moments.second, moments.of_ties[1]) / moments.first[:, None]
+        )
         mean, row = (by_node * cell.lagrange[:, None]).sum(axis=0), sets.row[cell.entries]
         at_mean = np.log(moments.first / moments.total) + curves[c] @ mean[:p] + steady @ mean[p:]
         stratum = sets.stratum[cell.entries][cell.last]

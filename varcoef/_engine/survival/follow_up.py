@@ -15,9 +15,9 @@ from varcoef._engine.survival.hazards import Hazards
 from varcoef._engine.survival.information import partial_products
 from varcoef._engine.survival.risk_sets import RiskSets, risk_sets
 
-# Of any row's log hazard between a cell's nodes. Curves are then within about 0.002 standard
-# errors of the exact partial likelihood's.
-MOST_SWING = 1.2
+# A cell is halved if rows that hold this share of its hazard see their log hazard swing so far
+# between its nodes. Curves are then within about 0.002 standard errors of the exact ones.
+NOTABLE_SHARE, MOST_SWING = 1e-3, 1.2
 MOST_CUTS = 200
 N_KEPT = 2  # the fit's own risk sets, and those of a sample or of a wider design
 
@@ -69,8 +69,10 @@ class FollowUp:
             curves = curves[cell.lagrange.any(axis=1)]
             if np.linalg.norm(np.ptp(curves, axis=0)) * farthest < MOST_SWING:
                 continue
-            times = np.unique(sets.time[cell.entries][cell.last])
             eta = curves @ z[:, cell.entries.start :]
-            if len(times) > sets.n_nodes and np.ptp(eta, axis=0).max() > MOST_SWING:
+            hazard = np.exp(eta.max(axis=0) - eta.max())
+            if hazard @ (np.ptp(eta, axis=0) > MOST_SWING) < NOTABLE_SHARE * hazard.sum():
+                continue
+            if len(times := np.unique(sets.time[cell.entries][cell.last])) > sets.n_nodes:
                 cuts.append(times[len(times) // 2])
         return FollowUp(np.r_[self.cuts, cuts]) if cuts else None

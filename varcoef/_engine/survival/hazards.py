@@ -41,7 +41,9 @@ class _Moments(NamedTuple):
     def exposure(self, cell: Cell) -> tuple[Matrix, Matrix]:
         """Return the events that the entries expect within the cell, and each run's hazard."""
         shares = cell.lagrange / self.total
-        met, by_run = cell.while_at_risk(shares * self.first, shares[:, cell.tied] * self.of_ties[0])
+        met, by_run = cell.while_at_risk(
+            shares * self.first, shares[:, cell.tied] * self.of_ties[0]
+        )
         return met * self.relative, by_run
 
 

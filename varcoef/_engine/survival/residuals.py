@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from varcoef._engine.arrays import Array, Matrix, Vector
-from varcoef._engine.survival.risk_sets import RiskSets
 from varcoef._engine.survival.hazards import Hazards
+from varcoef._engine.survival.risk_sets import RiskSets
 
 
 def expected_events(hazards: Hazards, n_rows: int) -> Vector:
@@ -83,5 +83,7 @@ def _in_design(sets: RiskSets, first: int, local: Array) -> Matrix:
     """From entries' scores at the nodes from the ``first`` on, to rows of their scores."""
     p, size = sets.p, len(local) * sets.p
     at_nodes = np.concatenate(sets.at_nodes)[first : first + len(local)]
-    of_curves = local[:, :p].reshape(size, local.shape[2]).T @ at_nodes.reshape(size, at_nodes.shape[2])
+    of_curves = local[:, :p].reshape(size, local.shape[2]).T @ at_nodes.reshape(
+        size, at_nodes.shape[2]
+    )
     return np.hstack([of_curves, local[:, p:].sum(axis=0).T])
