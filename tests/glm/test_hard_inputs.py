@@ -188,7 +188,9 @@ def test_summaries_of_a_column_are_learned_once(data):
 def test_a_pickle_holds_no_rows(data, tmp_path):
     saved = []
     for rows in data, pd.concat([data] * 20):
-        results = fit("y ~ center(x) + vc(z, u, k=10)", rows.assign(note="MARKER"), time=None)
+        results = fit(
+            "y ~ center(x) + vc(z, u, k=10)", rows.assign(note="MARKER"), cov_type="nonrobust"
+        )
         results.remove_data()
         saved.append(pickle.dumps(results))
     assert b"MARKER" not in saved[1]

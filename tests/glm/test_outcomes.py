@@ -10,7 +10,7 @@ from statsmodels.genmod import families
 
 from tests.fitting import fit
 from tests.reference.outcomes import FITS, SIMULATED, table
-from varcoef import Quantile
+from varcoef import Quantile, SeparationWarning
 
 COUNTS = "visits ~ health + gender + hospital + chronic + school"
 ZERO = {"zero_formula": "~ insurance + chronic"}
@@ -225,3 +225,15 @@ def test_data_that_need_no_such_family_get_the_plain_fit(family):
 def test_refusals_name_the_remedy(formula, family, options, message):
     with pytest.raises(ValueError, match=message):
         fit(formula, SIMULATED, family, **options)
+
+
+@pytest.mark.usefixtures("real_data")
+def test_a_level_without_structural_zeros_gets_no_false_certainty(request):
+    with pytest.warns(SeparationWarning, match="no bound on zero:insurance"):
+        results = fit(
+            "visits ~ vc(chronic, age) + health",
+            table("nmes1988", request),
+            "zero_inflated_negative_binomial",
+            zero_formula="~ insurance",
+        )
+    assert results.pvalues["zero:insurance[T.yes]"] > 1e-3

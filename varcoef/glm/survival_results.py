@@ -27,6 +27,7 @@ class SurvivalResults:
         *,
         ci: bool = False,
         alpha: float = 0.05,
+        conf_type: str = "log",
         offset: Any = None,
     ) -> pd.DataFrame:
         """Predict the probability of no event so far, for rows whose columns stay as they are.
@@ -41,6 +42,9 @@ class SurvivalResults:
             Add errors and pointwise intervals.
         alpha : float, default 0.05
             The intervals have level ``1 - alpha``.
+        conf_type : {"log", "log-log"}, default "log"
+            The scale of the survival on which they are symmetric, as in R's ``survfit``.
+            "log-log" is the better where few rows are left.
         offset : array_like, optional
             Needed if the fit was given an array.
 
@@ -50,7 +54,7 @@ class SurvivalResults:
             Times by rows of ``data``; NaN after the follow-up of a row's stratum. With ``ci``,
             the columns have an outer level: ``survival``, ``se``, ``ci_lower`` and ``ci_upper``.
         """
-        return curves(self._analysis, "survival", data, at, ci, alpha, offset)
+        return curves(self._analysis, "survival", data, at, ci, alpha, conf_type, offset)
 
     @threads()
     def cumulative_hazard(
@@ -60,16 +64,17 @@ class SurvivalResults:
         *,
         ci: bool = False,
         alpha: float = 0.05,
+        conf_type: str = "log",
         offset: Any = None,
     ) -> pd.DataFrame:
         """Predict minus the logarithm of :meth:`survival`, in a table like its own."""
-        return curves(self._analysis, "cumulative_hazard", data, at, ci, alpha, offset)
+        return curves(self._analysis, "cumulative_hazard", data, at, ci, alpha, conf_type, offset)
 
     def plot_survival(
         self, data: Any, ax: Axes | None = None, *, alpha: float = 0.05, offset: Any = None
     ) -> Any:
-        """Draw :meth:`survival` with its intervals. Return ``ax``, or else a new figure."""
-        table = self.survival(data, ci=True, alpha=alpha, offset=offset)
+        """Draw :meth:`survival` with "log-log" intervals. Return ``ax``, or else a new figure."""
+        table = self.survival(data, ci=True, alpha=alpha, conf_type="log-log", offset=offset)
         return outcome_figures.plot_survival(self._analysis.estimate, data, table, ax)
 
     @property

@@ -41,7 +41,7 @@ class _Calibration(NamedTuple):
     target: Any = None  # the level at which the smoothed loss is least at the true quantile
     density: Any = None  # smoothed
     variance: Any = None  # of the smoothed indicator
-    count: float = 1.0  # of rows, in effect
+    n_rows: float = 1.0  # in effect
 
 
 @dataclass(frozen=True, eq=False, init=False, repr=False)
@@ -154,7 +154,7 @@ class Quantile(Family):
             target=(levels + smoothed - exact).clip(least, 1 - least),
             density=np.maximum(smoothed - squares, least * 1e-3) / self.calibration.bandwidth,
             variance=np.maximum(squares - smoothed**2, least / 2),
-            count=float(sums[3, 0, 0] ** 2 / sums[4, 0, 0]),
+            n_rows=float(sums[3, 0, 0] ** 2 / sums[4, 0, 0]),
         )
         return replace(self, calibration=calibration)
 
@@ -165,7 +165,7 @@ class Quantile(Family):
         """That share is set by an unsmoothed quantile, which is noisier than a smoothed one."""
         tuned, levels = self.calibration, self._column
         excess = levels * (1 - levels) * tuned.sparsity**2 - tuned.variance / tuned.density**2
-        shift = np.sqrt(np.maximum(excess, 0) / tuned.count) * rows.spread
+        shift = np.sqrt(np.maximum(excess, 0) / tuned.n_rows) * rows.spread
         return self._shaped(self.derivatives(rows, np.atleast_2d(eta)).times(shift))
 
     def derivatives(self, rows: Rows, eta: Matrix) -> Derivatives:

@@ -20,6 +20,9 @@ SHAPES = (
 )
 # A basis also has each of these smooth shapes that spans so many of its knot intervals.
 SHORT_LENGTHS, SHORT_WEIGHT, LEAST_INTERVALS = (0.05, 0.024, 0.012), 0.04, 1.8
+# One that fine may have grown for a sharp bend at one end, as in infancy, so it also has splines
+# on an axis that is logarithmic from this near each end.
+END_WIDTH, END_CELLS = 0.02, 30
 # In few rows a local feature is as likely a few outliers, so the shapes of small weight need
 # this much more log evidence, over the number of rows.
 FEW_ROWS = 1500.0
@@ -58,6 +61,8 @@ def every_shape(
 def _projected(basis: Basis) -> tuple[Array, Vector]:
     short = (length for length in SHORT_LENGTHS if length * basis.n_cells > LEAST_INTERVALS)
     shapes = (*SHAPES, *((SHORT_WEIGHT, "smooth", length, None) for length in short))
+    if basis.n_cells > END_CELLS and not basis.cyclic:
+        shapes += tuple((SHORT_WEIGHT, "spline", 1.5, end) for end in (0.0, 1.0))
     knots = basis.knots[0]
     edges = np.interp(np.arange(4 * len(knots) - 3) / 4, np.arange(len(knots)), knots)
     x, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
@@ -77,7 +82,9 @@ def _kernel(
     def apart(difference: Array) -> Array:
         return np.abs(np.sin(np.pi * difference) / np.pi if cyclic else difference)
 
-    if center is not None:
+    if center in (0, 1):
+        x = np.log1p(np.abs(x - center) / END_WIDTH) / np.log1p(1 / END_WIDTH)
+    elif center is not None:
         bump = width * np.exp(-0.5 * (apart(x - center) / STRETCH_WIDTH) ** 2) + TINY
         x = (1 - STRETCH_SHARE) * x + STRETCH_SHARE * (bump.cumsum() - bump / 2) / bump.sum()
     r = apart(x[:, None] - x) / length

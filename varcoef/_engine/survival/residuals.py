@@ -69,12 +69,12 @@ def _scores(hazards: Hazards) -> Iterator[tuple[slice, Matrix]]:
         whole_means[cell.strata, c] = totals.T.reshape(-1, sets.n_nodes, width)
         yield cell.entries, _in_design(sets, c * sets.n_nodes, local)
 
-    whole, whole_means = whole.reshape(len(whole), -1), whole_means.reshape(len(whole), -1, width)
+    hazard, pulls = whole.reshape(len(whole), -1), whole_means.reshape(len(whole), -1, width)
     for tile, relative in hazards.outlasting():
         stratum, n_nodes = sets.stratum[tile], len(relative)
         present = stratum[:1] if stratum[0] == stratum[-1] else stratum
-        local = whole[present, :n_nodes].T[:, None] * -sets.columns[1:, tile]
-        local += whole_means[present, :n_nodes].transpose(1, 2, 0)
+        local = hazard[present, :n_nodes].T[:, None] * -sets.columns[1:, tile]
+        local += pulls[present, :n_nodes].transpose(1, 2, 0)
         local *= (relative * hazards.steady[tile])[:, None]
         yield tile, _in_design(sets, 0, local)
 

@@ -108,8 +108,8 @@ def _weights_column(fit: Fit) -> str | None:
 
 
 def _decisions(fit: Fit) -> list[str]:
-    training, curves, notes = fit.training, fit.layout.curves, []
-    notes += (f"{name}_formula: {own.text}" for name, own in training.formula.submodels.items())
+    training, curves = fit.training, fit.layout.curves
+    notes = [f"{name}_formula: {own.text}" for name, own in training.formula.submodels.items()]
     if levels := training.family.settings:
         notes.append(f"Quantiles: {', '.join(map(str, levels))}.")
     if (labels := training.response.levels) is not None:
@@ -205,7 +205,14 @@ def troubles(fit: Fit) -> list[tuple[type[VarcoefWarning], str]]:
             text = f"{axis.name} has a single value, so no coefficient can vary with it. "
             found.append((VarcoefWarning, text + "Use an ordinary term."))
     separating = [layout.terms[at] for at in np.flatnonzero(solution.separated > SEPARATING_SHARE)]
-    if separating:
+    prefixes = tuple(f"{name}:" for name in layout.encoder.submodels)
+    if separating and all(term.startswith(prefixes) for term in separating):
+        text = (
+            f"The data set no bound on {' and '.join(dict.fromkeys(separating))}, since some or "
+            "all rows have no need of that part of the model. A weak prior keeps the fit finite."
+        )
+        found.append((SeparationWarning, text))
+    elif separating:
         text = (
             f"Separation: some outcomes are predicted perfectly by "
             f"{' and '.join(dict.fromkeys(separating))}. A weak prior keeps the fit finite; trust "

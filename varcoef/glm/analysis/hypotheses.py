@@ -32,8 +32,8 @@ class Hypotheses:
         if rivals:
             n_columns = sum(rival.size for rival in rivals)
             solution = widened(solution, partial(rival_columns, rivals), n_columns)
-        added = np.arange(n_coef, solution.task.design.n_coef)
-        added = added.reshape(len(fit.layout.design.predictors), -1)
+        wider = solution.task.design
+        added = np.arange(n_coef, wider.n_coef).reshape(len(wider.predictors), -1)
         ends = np.cumsum([rival.size for rival in rivals], dtype=int)
         self.positions = {r: added[:, e - r.size : e].T for r, e in zip(rivals, ends, strict=True)}
         self.center = solution.task.penalties.center

@@ -158,8 +158,9 @@ def new_batch(
         raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
     if encoder.absorbs and not random_effects:
         raise ValueError("random_effects=False would change nothing: fe() is not random.")
-    unused = set() if random_effects else encoder.only_in_random_effects
-    unused |= {encoder.baseline} & encoder.only_in_random_effects
+    unused = {
+        c for c in encoder.only_in_random_effects if c == encoder.baseline or not random_effects
+    }
     codes = [code for code in encoder.expressions if code not in unused]
     for role, code in fitted.items():
         (name,), value = encoder.inputs([code]), getattr(given, role)

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef._engine.arrays import Vector
+from varcoef._engine.arrays import TINY, Vector
 from varcoef._engine.student import critical_value
 from varcoef._engine.survival.baseline import Baseline
 from varcoef.glm.analysis.analysis import Analysis
-from varcoef.glm.checks import check_alpha
+from varcoef.glm.checks import check_alpha, check_choice
 from varcoef.glm.data.roles import array_column
 from varcoef.glm.data.table import is_dask
 from varcoef.glm.formula.quoting import plain_name
@@ -27,10 +27,18 @@ def survival_of(analysis: Analysis, wanted: str) -> Survival:
 
 
 def curves(
-    analysis: Analysis, kind: str, data: Any, at: Any, ci: bool, alpha: float, offset: Any
+    analysis: Analysis,
+    kind: str,
+    data: Any,
+    at: Any,
+    ci: bool,
+    alpha: float,
+    conf_type: str,
+    offset: Any,
 ) -> pd.DataFrame:
     """``kind`` is "survival" or "cumulative_hazard"."""
     check_alpha(alpha)
+    check_choice("conf_type", conf_type, ("log", "log-log"))
     estimate, baseline = analysis.estimate, survival_of(analysis, f"{kind}()").baseline
     encoder, name = estimate.layout.encoder, plain_name(estimate.response.codes[-2])
     times = _default_times(baseline) if at is None else Axis(name, "linear", 0, 0).numbers(at)
@@ -43,15 +51,13 @@ def curves(
         covariance = analysis.covariance.matrix if ci else None
         design = estimate.layout.design
         hazard, variance = baseline.cumulative(design, estimate.coef, covariance, rows, distinct)
-    # As survfit's default, the interval is symmetric about the cumulative hazard.
     se = np.sqrt(np.maximum(variance, 0))
     width = critical_value(alpha, analysis.covariance.df) * se if ci else se
-    found = {
-        kind: hazard,
-        "se": se,
-        "ci_lower": (hazard - width).clip(0),
-        "ci_upper": hazard + width,
-    }
+    lower, upper = (hazard - width).clip(0), hazard + width
+    if conf_type == "log-log":
+        factor = np.exp(np.minimum(width / (hazard + TINY), 300))
+        lower, upper = hazard / factor, hazard * factor
+    found = {kind: hazard, "se": se, "ci_lower": lower, "ci_upper": upper}
     if kind == "survival":
         share, upper, lower = (np.exp(-found[key]) for key in (kind, "ci_lower", "ci_upper"))
         found = {kind: share, "se": share * se, "ci_lower": lower, "ci_upper": upper}
@@ -71,8 +77,8 @@ def _read(analysis: Analysis, data: Any, offset: Any) -> Any:
     if is_dask(data):
         raise TypeError("Survival curves need rows in memory: call .compute() first.")
     encoder, extra = analysis.estimate.layout.encoder, {}
-    (name,) = encoder.inputs([encoder.roles.offset]) if encoder.roles.offset else (None,)
-    if offset is not None and name is None:
+    (name,) = encoder.inputs([encoder.roles.offset]) if encoder.roles.offset else ("",)
+    if offset is not None and not name:
         raise ValueError("The model was fitted with no offset, so none can be given.")
     if offset is not None:
         extra[name] = offset

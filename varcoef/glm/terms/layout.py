@@ -109,7 +109,7 @@ def lay_out(
         where, smooth = design.channel(b, channel), encoder.blocks[b].smooth
         submodel = encoder.blocks[b].submodel
         prefix, suffix = f"{submodel}:" if submodel else "", ""
-        if predictor in design.predictors:
+        if predictor is not None and not submodel:
             suffix = suffixes[design.predictors.index(predictor)]
         constant = first.setdefault((column.key, predictor), where.start)
         name = prefix + column.name + suffix
