@@ -20,14 +20,14 @@ from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.sample import quantiles
 
 MOST_LEVELS = 99
-BANDWIDTH = 0.7  # times the local spread and the cube root of edf / rows
+BANDWIDTH = 1.0  # times the local spread and the cube root of edf / rows
 REACH = (
     5.0,
     0.5,
 )  # of the normal scores over which that spread is measured: x rows^(-1/3), at most
 # A row's weight is this much its own curvature, and the rest the mean of all rows'. The first
 # follows a density that the spread does not explain, and the second is steady.
-OWN_CURVATURE = 0.5
+OWN_CURVATURE = 0.8
 LEAST_SPREAD = 0.05  # of residuals in units of their spread, which ties can make zero
 
 
