@@ -1,11 +1,14 @@
 """Fixtures for the tests and the doctests."""
 
+import doctest
 import os
 from pathlib import Path
 
 import matplotlib
 import pytest
 from threadpoolctl import threadpool_limits
+
+import varcoef
 
 matplotlib.use("Agg")
 
@@ -36,3 +39,19 @@ def close_figures():
     import matplotlib.pyplot as plt
 
     plt.close("all")
+
+
+@pytest.fixture(scope="session")
+def _example():
+    """Run the example of the results' class, whose names those of its methods use."""
+    names = {}
+    for example in doctest.DocTestParser().get_examples(varcoef.GLMVaryingCoefResults.__doc__):
+        exec(example.source, names)
+    return {name: names[name] for name in ("GLMVaryingCoef", "trial", "results")}
+
+
+@pytest.fixture(autouse=True)
+def _for_doctests(request):
+    if isinstance(request.node, pytest.DoctestItem):
+        request.getfixturevalue("doctest_namespace").update(request.getfixturevalue("_example"))
+        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))

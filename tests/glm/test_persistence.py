@@ -68,10 +68,15 @@ STORED = {
 
 
 def says_all(text, stored):
-    """Whether every word is still there, in order. A summary may gain columns."""
+    """Whether every line's words are still there, in order. A summary may gain and move parts."""
     # The error of a mean that is held at zero was shown as zero, and now as a dash.
-    stored, words = stored.replace("0.0000        0.0000", "0.0000 -"), iter(text.split())
-    return all(word in words for word in stored.split())
+    lines = stored.replace("0.0000        0.0000", "0.0000 -").splitlines()
+
+    def in_order(line):
+        words = iter(text.split())
+        return all(word in words for word in line.split() if word.strip("=-"))
+
+    return all(map(in_order, lines))
 
 
 def test_every_format_has_its_files():

@@ -13,6 +13,7 @@ from statsmodels.genmod import families
 
 import varcoef
 from varcoef import GLMVaryingCoef, GLMVaryingCoefResults
+from varcoef.glm.effects.population import variables
 
 # The first of each is the plain case, which the walk takes most often.
 FEATURES = {
@@ -152,6 +153,8 @@ def fit_choice(choice, data):
 def calls(results, data, path):
     """Return a call of each public member of the results, by name."""
     names, new, last = results.curve_names, data[:5], np.eye(len(results.params))[-1]
+    read = variables(results._estimate)
+    read = [name for name in ("z", "g", "x", "u", "v", "date", "h", "year") if name in read]
     found = {
         name: lambda name=name: getattr(results, name)
         for name in dir(results)
@@ -168,6 +171,12 @@ def calls(results, data, path):
         "survival": lambda: results.survival(new, [0.1, 0.9], ci=True),
         "cumulative_hazard": lambda: results.cumulative_hazard(new),
         "plot_survival": lambda: results.plot_survival(new),
+        "design_matrix": lambda: results.design_matrix(new),
+        "to_frame": lambda: results.to_frame()[["coef", "se"]],
+        "marginal_effect": lambda: results.marginal_effect(read[0]),
+        "marginal_mean": lambda: results.marginal_mean(read[0], at=data[read[0]][:1], data=new),
+        "plot_effect": lambda: results.plot_effect(*read[:2], at=data[read[1]][:3], data=new),
+        "plot_mean": lambda: results.plot_mean(read[0], data=new),
         "coefficients": lambda: results.coefficients(new),
         "compare": lambda: varcoef.compare(results).drop(columns="family"),
         "save": lambda: results.save(path),
@@ -189,7 +198,9 @@ def calls(results, data, path):
             "significant_ranges": lambda: results.significant_ranges(names[0])["sign"],
             "level_curves": lambda: results.level_curves(names[0], group=group),
             "plot_level_curves": lambda: results.plot_level_curves(names[0], group=group),
-            "plot_curve": lambda: results.plot_curve(names[0]),
+            "plot_curve": lambda: results.plot_curve(names[0], residuals=True),
+            "plot_difference": lambda: results.plot_difference(names[-1], names[-1]),
+            "sample_curves": lambda: results.sample_curves(names[0], 3),
         }
     return found
 
@@ -223,7 +234,9 @@ def may_be_nan(choice, results):
     if choice["fitting"][0] == "fit_regularized":
         allowed.update(UNDEFINED["tests"])
     if re.search("(constrained to|held at) zero", " ".join(str(results.summary()).split())):
-        allowed.update(["bse", "conf_int", *UNDEFINED["tests"], *UNDEFINED["constraints"]])
+        allowed.update(
+            ["bse", "conf_int", "to_frame", *UNDEFINED["tests"], *UNDEFINED["constraints"]]
+        )
     return allowed
 
 

@@ -1,4 +1,4 @@
-"""The simulation of Han and Wilson, section 4."""
+"""Simulated tables: that of Han and Wilson, section 4, and a trial for the examples."""
 
 from numbers import Integral
 
@@ -36,8 +36,7 @@ def make_dynamic_stacking(case: int, n: int = 2000, seed: int | None = 0) -> pd.
     >>> make_dynamic_stacking(3, n=5).columns.tolist()
     ['y', 'z1', 'z2', 'u']
     """
-    if not isinstance(n, Integral) or n < 1:
-        raise ValueError(f"n must be a positive whole number, not {n!r}.")
+    _check_size(n)
     rng = np.random.default_rng(seed)
     data = pd.DataFrame(rng.uniform(size=(n, 3)), columns=["z1", "z2", "u"])
     eta = _linear_predictor(case, data) + rng.normal(size=n)
@@ -77,3 +76,57 @@ def _linear_predictor(case: int, data: pd.DataFrame) -> np.ndarray:
     u = data["u"].to_numpy()
     shape = {1: 1.0, 2: u, 3: np.sin(6 * u)}[case]
     return -3 + 3 * shape * data["z1"].to_numpy() + 3 * data["z2"].to_numpy()
+
+
+def make_trial(n: int = 2000, seed: int | None = 0) -> pd.DataFrame:
+    """Simulate a randomised trial whose treatment helps the young, and only at first.
+
+    Parameters
+    ----------
+    n : int, default 2000
+        Number of patients.
+    seed : int or None, default 0
+        Seed of the random numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``arm`` (control or treated), ``age``, the ``dose`` of a second drug, ``site`` and
+        ``clinic``; and four outcomes: ``recovered`` (0 or 1), a ``score`` whose noise grows with
+        age, a count of ``visits``, and ``months`` until death or censoring, with ``died``.
+
+    Examples
+    --------
+    >>> make_trial().shape
+    (2000, 10)
+    """
+    _check_size(n)
+    rng = np.random.default_rng(seed)
+    age, dose = rng.uniform(20, 80, n).round(), rng.gamma(9, 0.25, n).round(1)
+    treated, site, clinic = rng.integers(0, [[2], [3], [40]], (3, n))
+    benefit = 1.6 * expit((50 - age) / 6) * treated
+    eta = 0.2 - ((age - 35) / 35) ** 2 + benefit + 0.5 * (dose - 2.25) + 0.3 * (site - 1)
+    noise = rng.normal(0, 2, 40)[clinic] + rng.normal(0, age / 10)
+    # For 8 months the treatment cuts the hazard to a third.
+    rate, early = np.exp((age - 50) / 25) / 20, np.where(treated, 1 / 3, 1)
+    needed = rng.exponential(size=n) / rate
+    death = np.where(needed < 8 * early, needed / early, needed + 8 * (1 - early))
+    end = rng.uniform(12, 36, n)
+    columns = {
+        "arm": np.array(["control", "treated"])[treated],
+        "age": age,
+        "dose": dose,
+        "site": np.array([*"ABC"])[site],
+        "clinic": clinic,
+        "recovered": rng.binomial(1, expit(eta)),
+        "score": (60 + 5 * eta + noise).round(1),
+        "visits": rng.poisson(np.exp(1 - eta / 3)) * (rng.random(n) > 0.15 + 0.1 * site),
+        "months": np.ceil(100 * np.minimum(death, end)) / 100,
+        "died": 1 * (death < end),
+    }
+    return pd.DataFrame(columns)
+
+
+def _check_size(n: int) -> None:
+    if not isinstance(n, Integral) or n < 1:
+        raise ValueError(f"n must be a positive whole number, not {n!r}.")

@@ -12,7 +12,7 @@ from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_choice
 from varcoef.glm.family_argument import as_statsmodels
 from varcoef.glm.record.estimate import Estimate
-from varcoef.glm.report.tables import coefficient_table
+from varcoef.glm.report.tables import check_ratio, coefficient_table
 
 if TYPE_CHECKING:
     from statsmodels.stats.contrast import ContrastResults, WaldTestResults
@@ -29,7 +29,17 @@ class CoefficientResults:
         return pd.Series(self._estimate.values[list(positions.values())], list(positions))
 
     def cov_params(self) -> pd.DataFrame:
-        """Return the covariance of ``params``, which allows for smoothing and its choice."""
+        """Estimate the covariance of ``params``, allowing for the smoothing and its choice.
+
+        Returns
+        -------
+        pandas.DataFrame
+
+        Examples
+        --------
+        >>> results.cov_params().index.equals(results.params.index)
+        True
+        """
         positions = self._estimate.positions
         matrix = self._estimate.reported(self._analysis.covariance.matrix, list(positions.values()))
         return pd.DataFrame(matrix, list(positions), list(positions))
@@ -39,8 +49,8 @@ class CoefficientResults:
         """Standard errors of ``params``; NaN for one held at zero, or that few clusters bear."""
         return self._coefficients()["se"].rename(None)
 
-    def _coefficients(self, alpha: float = 0.05) -> pd.DataFrame:
-        return coefficient_table(self._analysis, self._estimate.positions, alpha)
+    def _coefficients(self, alpha: float = 0.05, ratio: bool = False) -> pd.DataFrame:
+        return coefficient_table(self._analysis, self._estimate.positions, alpha, ratio)
 
     @property
     def tvalues(self) -> pd.Series:
@@ -52,9 +62,25 @@ class CoefficientResults:
         """Two-sided p-values of ``params``; NaN after ``fit_regularized``."""
         return self._coefficients()["pvalue"].rename(None)
 
-    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return intervals of level ``1 - alpha`` for ``params``, in the columns 0 and 1."""
-        table = self._coefficients(alpha)
+    def conf_int(self, alpha: float = 0.05, *, ratio: bool = False) -> pd.DataFrame:
+        """Give intervals for ``params``.
+
+        Parameters
+        ----------
+        alpha, ratio
+            As in :meth:`summary`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The lower and upper ends, in the columns 0 and 1.
+
+        Examples
+        --------
+        >>> bool(results.conf_int().loc["dose", 0] > 0)
+        True
+        """
+        table = self._coefficients(alpha, check_ratio(self._estimate, ratio))
         return pd.DataFrame({0: table["ci_lower"], 1: table["ci_upper"]})
 
     def t_test(self, r_matrix: Any) -> ContrastResults:
@@ -64,6 +90,15 @@ class CoefficientResults:
         ----------
         r_matrix : str, array_like, or a tuple (R, q)
             Such as ``"x = z, w = 1"``; or the matrix in R params = q, with q zero by default.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Examples
+        --------
+        >>> results.t_test("site[T.B] = site[T.C]").summary_frame().shape
+        (1, 6)
         """
         from varcoef.glm.report import wald
 
@@ -72,17 +107,47 @@ class CoefficientResults:
     def wald_test(
         self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True
     ) -> ContrastResults:
-        """Test linear constraints together, given as to :meth:`t_test`.
+        """Test linear constraints together.
 
-        The reference is F if ``use_t``, and else chi-square, unless ``use_f`` says otherwise.
-        The statistic is always a scalar.
+        Parameters
+        ----------
+        r_matrix
+            As in :meth:`t_test`.
+        use_f : bool, optional
+            Refer to F, and not to chi-square. By default if ``use_t``.
+        scalar : bool, default True
+            For statsmodels' callers: the statistic is always a scalar.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Examples
+        --------
+        >>> bool(results.wald_test("site[T.B], site[T.C]").pvalue < 0.05)
+        True
         """
         from varcoef.glm.report import wald
 
         return wald.wald_test(self._analysis, r_matrix, use_f)
 
     def f_test(self, r_matrix: Any) -> ContrastResults:
-        """Return :meth:`wald_test` with the F distribution."""
+        """Return :meth:`wald_test` with the F distribution.
+
+        Parameters
+        ----------
+        r_matrix
+            As in :meth:`t_test`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.ContrastResults
+
+        Examples
+        --------
+        >>> results.f_test("site[T.B], site[T.C]").df_num
+        2
+        """
         return self.wald_test(r_matrix, use_f=True)
 
     def wald_test_terms(
@@ -103,6 +168,17 @@ class CoefficientResults:
             Further tests, each given as to :meth:`t_test`.
         combine_terms : list of str, optional
             For each, a test of all the terms whose name holds it.
+        scalar : bool, default True
+            As in :meth:`wald_test`.
+
+        Returns
+        -------
+        statsmodels.stats.contrast.WaldTestResults
+
+        Examples
+        --------
+        >>> results.wald_test_terms().table.index.tolist()
+        ['site']
         """
         from varcoef.glm.report import wald
 
@@ -165,7 +241,22 @@ class CoefficientResults:
         return self._analysis.goodness.llnull
 
     def pseudo_rsquared(self, kind: str = "cs") -> float:
-        """Return Cox and Snell's pseudo R², or with ``kind="mcf"`` McFadden's."""
+        """Compare the likelihood with that of an intercept alone.
+
+        Parameters
+        ----------
+        kind : {"cs", "mcf"}, default "cs"
+            Cox and Snell's, or McFadden's.
+
+        Returns
+        -------
+        float
+
+        Examples
+        --------
+        >>> 0 < results.pseudo_rsquared("mcf") < 1
+        True
+        """
         check_choice("kind", kind, ("cs", "mcf"))
         if kind == "mcf":
             return 1 - self.llf / self.llnull

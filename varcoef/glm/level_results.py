@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.record.estimate import Estimate
-from varcoef.glm.report import curve_figures, level_tables
+from varcoef.glm.report import level_tables
+from varcoef.glm.report.curve_figures import CurveFigures
+from varcoef.glm.report.style import Style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -64,11 +67,41 @@ class LevelResults:
         -------
         pandas.DataFrame
             Indexed by the modifier, with a column for each level.
+
+        Examples
+        --------
+        >>> mixed = GLMVaryingCoef.from_formula("score ~ vc(1, age) + re(clinic)", trial).fit()
+        >>> mixed.level_curves("vc(1, age)", at=[50]).shape
+        (1, 40)
         """
         return level_tables.level_curves(self._estimate, name, at, group)
 
     def plot_level_curves(
-        self, name: str, ax: Axes | None = None, *, group: str | None = None, alpha: float = 0.05
+        self,
+        name: str,
+        ax: Axes | None = None,
+        *,
+        group: str | None = None,
+        alpha: float = 0.05,
+        labels: Mapping[str, str] | None = None,
+        bands: str | bool = "auto",
     ) -> Any:
-        """Draw :meth:`level_curves` around the population's. Return ``ax``, or a new figure."""
-        return curve_figures.plot_level_curves(self._analysis, name, ax, group, alpha)
+        """Draw :meth:`level_curves` around the population's.
+
+        Parameters
+        ----------
+        name, group
+            As there.
+        ax, alpha, labels, bands
+            As in :meth:`plot_curve`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure, or ``ax`` if that is given
+
+        Examples
+        --------
+        >>> mixed = GLMVaryingCoef.from_formula("score ~ vc(1, age) + re(clinic)", trial).fit()
+        >>> figure = mixed.plot_level_curves("vc(1, age)")
+        """
+        return CurveFigures(self._analysis, Style(labels, bands, alpha)).by_level(name, ax, group)

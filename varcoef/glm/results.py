@@ -3,37 +3,36 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.coefficient_results import CoefficientResults
+from varcoef.glm.curve_results import CurveResults
 from varcoef.glm.data.arrays import new_data
 from varcoef.glm.data.roles import Roles, is_auto
+from varcoef.glm.effect_results import EffectResults
+from varcoef.glm.figure_results import FigureResults
 from varcoef.glm.level_results import LevelResults
 from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training_batch
+from varcoef.glm.prediction.design_matrix import design_matrix
 from varcoef.glm.prediction.prediction_results import PredictionResults
-from varcoef.glm.prediction.total_coefficients import total_coefficients
 from varcoef.glm.record.diagnostics import Diagnostics
-from varcoef.glm.report import choice_figures, curve_figures, outcome_figures, residual_figures
-from varcoef.glm.report.tables import check_ratio, coefficient_table, scalar_table
-from varcoef.glm.report.view import View, view_of
+from varcoef.glm.report.tables import tidy_table
 from varcoef.glm.saving.files import save_analysis
 from varcoef.glm.survival_results import SurvivalResults
 from varcoef.glm.threads import threads
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
     from statsmodels.iolib.summary import Summary
 
 
-class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
+class GLMVaryingCoefResults(
+    CoefficientResults, CurveResults, EffectResults, FigureResults, LevelResults, SurvivalResults
+):
     """A fitted :class:`GLMVaryingCoef`, in the manner of statsmodels' results.
 
     A curve is named in full, as ``"vc(z, u)"``, or by its multiplier if that is unambiguous.
@@ -57,14 +56,15 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
 
     Examples
     --------
+    The examples of the methods all use these ``results``, and this ``trial``.
+
     >>> from varcoef import GLMVaryingCoef
-    >>> from varcoef.datasets import make_dynamic_stacking
-    >>> data = make_dynamic_stacking(3)
-    >>> results = GLMVaryingCoef.from_formula("y ~ vc(z1 + z2, u)", data, "binomial").fit()
-    >>> results.curve("z1", at=[0.25, 0.75]).shape
-    (2, 6)
-    >>> (results.curve_table()["p_constant"] < 0.01).to_dict()
-    {'vc(z1, u)': True, 'vc(z2, u)': False}
+    >>> from varcoef.datasets import make_trial
+    >>> trial = make_trial()
+    >>> formula = "recovered ~ vc(1 + arm + dose, age) + site"
+    >>> results = GLMVaryingCoef.from_formula(formula, trial, "binomial").fit()
+    >>> results.curve_names
+    ['vc(1, age)', 'vc(arm[T.treated], age)', 'vc(dose, age)']
     """
 
     def __init__(self, analysis: Analysis, model: Any = None) -> None:
@@ -84,12 +84,6 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
         return f"<GLMVaryingCoefResults: {self._estimate.formula}>"
 
     # Smoothing and selection
-
-    @property
-    def edf(self) -> pd.Series:
-        """Effective degrees of freedom of each curve, its mean included."""
-        edf = [self._estimate.edf[curve.positions].sum() for curve in self._estimate.layout.curves]
-        return pd.Series(edf, self.curve_names, float)
 
     @property
     def lam(self) -> pd.Series:
@@ -128,95 +122,6 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
                 "structure comes from fit_regularized(); this fit selected nothing."
             )
         return pd.Series(self._estimate.structure)
-
-    # Curves
-
-    def curve(
-        self,
-        name: str,
-        at: Any = None,
-        alpha: float = 0.05,
-        *,
-        ratio: bool = False,
-        extrapolate: str = "constant",
-    ) -> pd.DataFrame:
-        """Evaluate a coefficient curve or surface with its bands.
-
-        Parameters
-        ----------
-        name : str
-        at : array_like, optional
-            Values of the modifier; pairs, for a surface. By default a grid over the range.
-        alpha : float, default 0.05
-            The bands have level ``1 - alpha``.
-        ratio : bool, default False
-            Exponentiate, for odds ratios (logit link) or rate ratios (log link).
-        extrapolate : {"constant", "linear", "raise"}, default "constant"
-            What the curve does beyond the fitted range.
-
-        Returns
-        -------
-        pandas.DataFrame
-            Indexed by the modifier: ``coef``, ``se``, pointwise ``ci_lower`` and ``ci_upper``,
-            and ``band_lower`` and ``band_upper``, which hold the whole curve at once.
-        """
-        return self._view(name, extrapolate=extrapolate).table(
-            at, alpha, check_ratio(self._estimate, ratio)
-        )
-
-    def difference(
-        self, name_a: str, name_b: str, at: Any = None, alpha: float = 0.05, *, ratio: bool = False
-    ) -> pd.DataFrame:
-        """Evaluate one curve minus another, such as two levels of a factor, as :meth:`curve`."""
-        return self._view(name_a, name_b).table(at, alpha, check_ratio(self._estimate, ratio))
-
-    def derivative(
-        self, name: str, at: Any = None, alpha: float = 0.05, *, extrapolate: str = "constant"
-    ) -> pd.DataFrame:
-        """Evaluate a curve's slope per unit of the modifier (per day, for dates), as a curve."""
-        self._estimate.layout.find(name).check_one_modifier("a derivative")
-        return self._view(name, extrapolate=extrapolate, slope=True).table(at, alpha)
-
-    def contrast(self, name: str, u1: Any, u2: Any, alpha: float = 0.05) -> pd.Series:
-        """Return β(u1) − β(u2): ``coef``, ``se``, ``ci_lower``, ``ci_upper`` and ``pvalue``."""
-        view = self._view(name)
-        points = view.smooth.given([u1, u2])
-        first, second = view.rows(points)
-        found = view.scalar(first - second, np.sum(view.beyond_variance(points)))
-        return pd.Series(scalar_table(self._analysis, *found, view.df, alpha), dtype=float)
-
-    def average_effect(self, name: str, alpha: float = 0.05) -> pd.Series:
-        """Return the curve's mean over the training rows, as :meth:`contrast` reports."""
-        position = {name: self._estimate.layout.find(name).constant}
-        return coefficient_table(self._analysis, position, alpha).iloc[0].rename(None)
-
-    def significant_ranges(self, name: str, alpha: float = 0.05) -> pd.DataFrame:
-        """Return ``start``, ``end`` and ``sign`` where the simultaneous band excludes zero."""
-        self._estimate.layout.find(name).check_one_modifier("a range")
-        return self._view(name).nonzero_ranges(alpha)
-
-    def curve_table(self) -> pd.DataFrame:
-        """Return by curve ``edf``, ``mean``, ``p_zero`` (no effect) and ``p_constant``."""
-        curves, tests = self._estimate.layout.curves, self._analysis.tests
-        table = {
-            "edf": self.edf.to_numpy(),
-            "mean": [self._estimate.values[curve.constant] for curve in curves],
-        }
-        for test in ("p_zero", "p_constant"):
-            table[test] = [tests[test].get(name, np.nan) for name in self.curve_names]
-        return pd.DataFrame(table, self.curve_names, dtype=float)
-
-    @property
-    def p_equal(self) -> pd.Series:
-        """By factor term, the p-value of the hypothesis that all levels share one curve."""
-        return pd.Series(self._analysis.tests["p_equal"], dtype=float)
-
-    def coefficients(self, data: Any, *, extrapolate: str = "constant") -> pd.DataFrame:
-        """Return, for rows of modifiers, the total coefficient of each curved or shrunk column."""
-        return total_coefficients(self._estimate, data, extrapolate)
-
-    def _view(self, *names: str, **options: Any) -> View:
-        return view_of(self._estimate, self._analysis.covariance, names, **options)
 
     # Predictions
 
@@ -263,6 +168,11 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
         -------
         pandas.Series, or DataFrame by class
             On the input's index, with NaN for incomplete rows.
+
+        Examples
+        --------
+        >>> results.predict({"arm": "treated", "dose": 2, "age": [30, 70], "site": "A"}).shape
+        (2,)
         """
         given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
         if data is None:
@@ -293,9 +203,23 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
         random_effects: bool = True,
         var_weights: Any = None,
     ) -> PredictionResults:
-        """Predict as :meth:`predict` does, with intervals in ``.summary_frame(alpha=0.05)``.
+        """Predict with standard errors and intervals.
 
-        ``var_weights`` are those of the new observations; by default, the fit's column in ``data``.
+        Parameters
+        ----------
+        data, extrapolate, offset, exposure, time, groups, modifier, exog_fixed, random_effects
+            As in :meth:`predict`.
+        var_weights : str, array_like or Series, optional
+            Those of the new observations; by default, the fit's column in ``data``.
+
+        Returns
+        -------
+        PredictionResults
+
+        Examples
+        --------
+        >>> results.get_prediction(trial.head(3)).summary_frame().shape
+        (3, 6)
         """
         given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
         given = given._replace(var_weights=var_weights)
@@ -307,9 +231,33 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
             batch = new_batch(self._estimate, data, extrapolate, given, random_effects)
         return PredictionResults(batch, self._analysis)
 
+    def design_matrix(
+        self, data: Any, *, which: str = "linear", extrapolate: str = "constant"
+    ) -> pd.DataFrame:
+        """Code rows as the columns that ``params`` multiply.
+
+        Parameters
+        ----------
+        data, extrapolate
+            As in :meth:`predict`.
+        which : {"linear", "scale", "zero"}, default "linear"
+            The main formula's predictor, or that of another.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Its product with ``params`` is the linear predictor, without offset or level effects.
+            It is on the input's index, under the class or quantile if there are several.
+
+        Examples
+        --------
+        >>> eta = results.design_matrix(trial) @ results.params
+        >>> bool((eta - results.predict(which="linear")).abs().max() < 1e-9)
+        True
+        """
+        return design_matrix(self._estimate, data, which, extrapolate)
+
     def _training_rows(self, given: Roles, *arrays: Any) -> Batch:
-        if self._analysis.fit is None:
-            raise ValueError("These results hold no training rows. Pass the data to predict().")
         if not all(value is None or is_auto(value) for value in (*given, *arrays)):
             raise ValueError("These arguments describe new rows, so pass the data too.")
         return training_batch(self._estimate, self._analysis.fit, given.time is not None)
@@ -354,62 +302,100 @@ class GLMVaryingCoefResults(CoefficientResults, LevelResults, SurvivalResults):
 
     # Reports
 
-    def summary(self, alpha: float = 0.05) -> Summary:
-        """Return tables of the fit, the constant terms and the curves: text, HTML or LaTeX."""
-        from varcoef.glm.report.summary import summarize
-
-        return summarize(self, alpha)
-
-    def check(self) -> Diagnostics:
-        """Look for faults of the model. Printed, the findings say what to change."""
-        return Diagnostics([*self._analysis.warnings, *self._analysis.advice])
-
-    def plot(self, names: str | Iterable[str] | None = None, **options: Any) -> Figure:
-        """Draw a panel per curve, with a factor's levels overlaid.
-
-        The options are those of :meth:`plot_curve`, and ``ncols`` and ``figsize``.
-        """
-        return curve_figures.plot_curves(self._analysis, names, **options)
-
-    def plot_curve(
-        self, name: str, ax: Axes | None = None, *, alpha: float = 0.05, ratio: bool = False
-    ) -> Any:
-        """Draw a curve, a surface or a factor's levels. Return ``ax``, or else a new figure."""
-        return curve_figures.plot_curve(self._analysis, name, ax, alpha, ratio)
-
-    def plot_quantiles(
-        self, over: str | None = None, ax: Axes | None = None, *, given: Mapping | None = None
-    ) -> Any:
-        """Draw the fitted quantiles of the response, as in a growth chart.
+    def summary(self, alpha: float = 0.05, *, ratio: bool = False) -> Summary:
+        """Tabulate the fit, its curves and its constant terms, with notes on what to know.
 
         Parameters
         ----------
-        over : str, optional
-            A modifier; needed if there are several.
-        ax : matplotlib.axes.Axes, optional
-        given : mapping, optional
-            One value of each other variable. If there is none, the rows are drawn too.
+        alpha : float, default 0.05
+            The intervals have level ``1 - alpha``.
+        ratio : bool, default False
+            Exponentiate, for odds, rate or hazard ratios.
+
+        Returns
+        -------
+        statsmodels.iolib.summary.Summary
+            It prints as text, and has ``as_html``, ``as_latex`` and ``as_csv``.
+
+        Examples
+        --------
+        >>> "odds ratio" in results.summary(ratio=True).as_latex()
+        True
         """
-        return outcome_figures.plot_quantiles(self._analysis, over, given, ax)
+        from varcoef.glm.report.summary import summarize
 
-    def plot_smoothing(self, ax: Axes | None = None) -> Any:
-        """Draw the criterion against each smoothing parameter that was chosen."""
-        return choice_figures.plot_smoothing(self._analysis, ax)
+        return summarize(self, alpha, ratio)
 
-    def plot_path(self) -> Figure:
-        """After ``fit_regularized``: draw each group's size, and the held-out deviance."""
-        return choice_figures.plot_path(self._estimate)
+    @property
+    def notes(self) -> list[str]:
+        """The summary's notes."""
+        from varcoef.glm.report.summary import notes_of
 
-    def plot_diagnostics(self) -> Figure:
-        """Draw ``resid_quantile``: against the normal, the fitted values and each modifier."""
-        return residual_figures.plot_diagnostics(self._training_rows(Roles()))
+        return notes_of(self._analysis)
+
+    def to_frame(self, ratio: bool = False, *, alpha: float = 0.05) -> pd.DataFrame:
+        """Put the summary's estimates in one table, for programs.
+
+        Parameters
+        ----------
+        ratio, alpha
+            As in :meth:`summary`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each curve's mean and each constant term: ``kind``, ``coef``, ``se``,
+            ``ci_lower``, ``ci_upper`` and ``pvalue``; for curves also ``edf``, ``p_zero`` and
+            ``p_constant``.
+
+        Examples
+        --------
+        >>> results.to_frame(ratio=True)["kind"].value_counts().to_dict()
+        {'curve': 3, 'constant': 2}
+        """
+        return tidy_table(self._analysis, alpha, ratio)
+
+    def check(self) -> Diagnostics:
+        """Look for faults of the model.
+
+        Returns
+        -------
+        tuple of Finding
+            Printed, they say what to change.
+
+        Examples
+        --------
+        >>> results.check()
+        No problems found.
+        """
+        return Diagnostics([*self._analysis.warnings, *self._analysis.advice])
 
     # Keeping
 
     def remove_data(self) -> None:
-        """Drop the training rows. Only what is reported per training row is lost."""
+        """Drop the training rows. Only what is reported per training row is lost.
+
+        Examples
+        --------
+        >>> small = results.model.fit()
+        >>> small.remove_data()
+        >>> len(small.predict(trial))
+        2000
+        """
         self._analysis, self.model = self._analysis.finished(), None
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file for :func:`varcoef.load`, atomically and with no training rows."""
+        """Write one file for :func:`varcoef.load`, atomically and with no training rows.
+
+        A process in time and a baseline hazard are saved, and much of the rows can be read from
+        those.
+
+        Parameters
+        ----------
+        path : str or path-like
+
+        Examples
+        --------
+        >>> results.save("trial.varcoef")
+        """
         save_analysis(self._analysis, path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.prediction.survival_curves import curves, survival_of
 from varcoef.glm.report import outcome_figures
 from varcoef.glm.report.event_residuals import martingale_residuals, schoenfeld_residuals
+from varcoef.glm.report.style import Style
 from varcoef.glm.threads import threads
 
 if TYPE_CHECKING:
@@ -53,6 +55,16 @@ class SurvivalResults:
         pandas.DataFrame
             Times by rows of ``data``; NaN after the follow-up of a row's stratum. With ``ci``,
             the columns have an outer level: ``survival``, ``se``, ``ci_lower`` and ``ci_upper``.
+
+        References
+        ----------
+        Therneau and Grambsch (2000). *Modeling Survival Data*, chapter 10. Springer.
+
+        Examples
+        --------
+        >>> cox = GLMVaryingCoef.from_formula("Surv(months, died) ~ vc(arm, months)", trial).fit()
+        >>> cox.survival({"arm": ["control", "treated"]}, at=[6, 12, 24]).shape
+        (3, 2)
         """
         return curves(self._analysis, "survival", data, at, ci, alpha, conf_type, offset)
 
@@ -67,15 +79,57 @@ class SurvivalResults:
         conf_type: str = "log",
         offset: Any = None,
     ) -> pd.DataFrame:
-        """Predict minus the logarithm of :meth:`survival`, in a table like its own."""
+        """Predict minus the logarithm of :meth:`survival`.
+
+        Parameters
+        ----------
+        data, at, ci, alpha, conf_type, offset
+            As there.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As there; with ``ci``, the estimate is under ``cumulative_hazard``.
+
+        Examples
+        --------
+        >>> cox = GLMVaryingCoef.from_formula("Surv(months, died) ~ arm", trial).fit()
+        >>> cox.cumulative_hazard({"arm": ["control"]}, at=[12], ci=True).shape
+        (1, 4)
+        """
         return curves(self._analysis, "cumulative_hazard", data, at, ci, alpha, conf_type, offset)
 
     def plot_survival(
-        self, data: Any, ax: Axes | None = None, *, alpha: float = 0.05, offset: Any = None
+        self,
+        data: Any,
+        ax: Axes | None = None,
+        *,
+        alpha: float = 0.05,
+        offset: Any = None,
+        labels: Mapping[str, str] | None = None,
+        bands: str | bool = "auto",
     ) -> Any:
-        """Draw :meth:`survival` with "log-log" intervals. Return ``ax``, or else a new figure."""
+        """Draw :meth:`survival` with "log-log" intervals.
+
+        Parameters
+        ----------
+        data, alpha, offset
+            As there. Rows are named by their index if it is text, or by what they differ in.
+        ax, labels, bands
+            As in :meth:`plot_curve`. The bands are pointwise.
+
+        Returns
+        -------
+        matplotlib.figure.Figure, or ``ax`` if that is given
+
+        Examples
+        --------
+        >>> cox = GLMVaryingCoef.from_formula("Surv(months, died) ~ arm", trial).fit()
+        >>> figure = cox.plot_survival({"arm": ["control", "treated"]})
+        """
+        style = Style(labels, bands, alpha)
         table = self.survival(data, ci=True, alpha=alpha, conf_type="log-log", offset=offset)
-        return outcome_figures.plot_survival(self._analysis.estimate, data, table, ax)
+        return outcome_figures.plot_survival(self._analysis.estimate, data, table, ax, style)
 
     @property
     def concordance(self) -> float:

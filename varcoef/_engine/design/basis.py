@@ -47,6 +47,9 @@ class Basis:
 
     def locate(self, x: list[Vector]) -> tuple[Vector, Matrix]:
         """Return the cell of each point and its local coordinates, (n_directions, n)."""
+        if len(x[0]) > 1 and not any(each.strides[0] for each in x):  # one point, repeated
+            cell, t = self.locate([each[:1] for each in x])
+            return np.broadcast_to(cell, len(x[0])), np.broadcast_to(t, (len(x), len(x[0])))
         cell, t = np.empty(0, np.uint16), np.empty((len(x), len(x[0])))
         for direction, knots in enumerate(self.knots):
             n_intervals = len(knots) - 1

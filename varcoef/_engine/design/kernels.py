@@ -47,6 +47,10 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
             m = len(entered)
             if part.cell is None:
                 curves = np.broadcast_to(table, (len(table), tile.n))
+            elif part.t is not None and part.t.strides[1] == 0:  # every row has one modifier
+                local = monomials(part.t[:, :1], beyond)
+                shared = table[:, part.cell[0]].reshape(-1, len(local)) @ local
+                curves = np.broadcast_to(shared, (len(shared), tile.n))
             else:
                 gathered = table.take(part.cell.astype(np.intp), axis=1, mode="clip")
                 by_channel = gathered.reshape(-1, block.basis.n_local, tile.n)
@@ -95,6 +99,19 @@ def design_rows(design: Design, rows: Rows, weight: Array, beyond: bool = False)
         values = np.ascontiguousarray(basis_values(block, part, beyond))
         np.multiply(loadings(design, b, rows, weight)[:, None], values, out=out)
     return result
+
+
+def column_sums(design: Design, rows: Rows, weight: Array, beyond: bool = False) -> Vector:
+    """Return the sum of weighted rows of the design."""
+    sums = []
+    for b, (block, part) in enumerate(zip(design.blocks, rows.blocks, strict=True)):
+        own = loadings(design, b, rows, weight)
+        if part.t is not None and part.t.strides[1] == 0:  # every row has one modifier
+            first = part._replace(cell=part.cell[:1], t=part.t[:, :1])
+            sums.append(np.outer(own.sum(axis=1), basis_values(block, first, beyond)))
+        else:
+            sums.append(own @ basis_values(block, part, beyond).T)
+    return np.concatenate(sums, axis=None)
 
 
 def sums_by_key(design: Design, rows: Rows, weight: Array, key: Vector, n_keys: int) -> Matrix:

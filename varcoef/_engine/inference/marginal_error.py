@@ -18,8 +18,11 @@ SPACING = 0.01  # of the differences, in standard errors
 LEAST_CURVATURE = 0.02  # share of the working model's; less is no maximum, or is rounding
 
 
-def widening(solution: Solution) -> Matrix | None:
-    """Return K, such that K V K' is the marginal likelihood's covariance if V is the model's."""
+def widening(solution: Solution) -> tuple[Matrix, Matrix] | None:
+    """Return K, such that K V K' is the marginal likelihood's covariance if V is the model's.
+
+    Also return independent standard errors of the prior's point, with the coefficients' share.
+    """
     if solution.task.posterior is None or solution.task.design.absorbs:
         return None
     minimum, n_coef = solution.minimum, len(solution.minimum.coef)
@@ -37,8 +40,10 @@ def widening(solution: Solution) -> Matrix | None:
     half = (excess - probed @ (within + within.T) / 4) @ probed.T
     values, vectors = np.linalg.eigh(np.eye(len(probed)) + half + half.T)
     values = np.where(values > LEAST_CURVATURE, values, 1.0)
-    covariance = (vectors / values @ vectors.T)[:n_coef, :n_coef]
-    return root @ symmetric_root(covariance) @ minimum.factor
+    covariance = vectors / values @ vectors.T
+    errors = covariance[:, n_coef:] @ np.linalg.inv(symmetric_root(covariance[n_coef:, n_coef:]))
+    wider = root @ symmetric_root(covariance[:n_coef, :n_coef]) @ minimum.factor
+    return wider, np.sqrt(solution.scale) * basis @ errors
 
 
 def _score(solution: Solution, step: Vector) -> Vector:

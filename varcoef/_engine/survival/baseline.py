@@ -33,13 +33,53 @@ class Baseline:
         stratum = np.zeros(rows.n, int) if rows.baseline is None else rows.baseline
         hazard, variance = np.zeros((2, len(at), rows.n))
         for code in np.unique(stratum):
-            steps = slice(*self.stratum.searchsorted([code, code + 1]))
+            steps = self._steps(code)
             members, size = np.flatnonzero(stratum == code), 1 + steps.stop - steps.start
             for part in np.array_split(members, 1 + len(members) * size // TILE_VALUES):
                 found = self._of_stratum(design, coef, covariance, rows.take(part), at, steps)
                 hazard[:, part], variance[:, part] = found
         beyond = at[:, None] > self.end[stratum]
         return np.where(beyond, np.nan, hazard), np.where(beyond, np.nan, variance)
+
+    def average(
+        self, design: Design, coef: Vector, rows: Rows, share: Vector, time: float | None
+    ) -> tuple[float, Vector, Vector]:
+        """Average the survival at a time, or else its integral up to ``horizon``.
+
+        Return that, and its slopes in the coefficients and in a standard error of each step.
+        """
+        stratum = np.zeros(rows.n, int) if rows.baseline is None else rows.baseline
+        value, gradient, of_steps = 0.0, np.zeros(len(coef)), np.zeros(len(self.time))
+        for code in np.unique(stratum):
+            steps, members = self._steps(code), np.flatnonzero(stratum == code)
+            own, along, means, rises = self._rises(design, coef, rows.take(members), steps)
+            if time is None:
+                counted = np.diff(np.r_[0, self.time[steps], np.inf].clip(0, self.horizon))
+            else:
+                counted = np.arange(len(rises) + 1) == self.time[steps].searchsorted(time, "right")
+            alive = np.exp(-_summed_to(rises, slice(None))) * share[members] * counted[:, None]
+            falls = -rises * alive[:0:-1].cumsum(axis=0)[::-1]
+            value, of_steps[steps] = value + alive.sum(), falls.sum(axis=1)
+            gradient += np.vecdot(along @ falls, own) - means @ of_steps[steps]
+        known = time is None or time <= self.horizon
+        return value if known else np.nan, gradient, of_steps * np.sqrt(self.variance)
+
+    @property
+    def horizon(self) -> float:
+        """The time up to which every stratum is followed."""
+        return float(self.end.min())
+
+    def _steps(self, stratum: int) -> slice:
+        return slice(*self.stratum.searchsorted([stratum, stratum + 1]))
+
+    def _rises(self, design: Design, coef: Vector, rows: Rows, steps: slice) -> tuple[Matrix, ...]:
+        """Return by coefficient the rows' columns, their factors at each step, and the means of
+        those products; and then each row's hazard at each step."""
+        column, along = _along_time(design, self.places[:, steps])
+        own, means = _columns(design, rows)[column], self.means[column, steps] * along
+        eta = (along.T * coef) @ own + (self.log_hazard[steps] - coef @ means)[:, None]
+        eta = eta if rows.offset is None else eta + rows.offset
+        return own, along, means, np.exp(np.minimum(eta, 300))
 
     def _of_stratum(
         self,
@@ -51,11 +91,7 @@ class Baseline:
         steps: slice,
     ) -> tuple[Matrix, Matrix]:
         """Tsiatis (1981): the variance is that of the steps, and of the coefficients."""
-        column, along = _along_time(design, self.places[:, steps])
-        own, means = _columns(design, rows)[column], self.means[column, steps] * along
-        eta = (along.T * coef) @ own + (self.log_hazard[steps] - coef @ means)[:, None]
-        with np.errstate(over="ignore"):
-            rises = np.exp(eta if rows.offset is None else eta + rows.offset)
+        own, along, means, rises = self._rises(design, coef, rows, steps)
         ends = self.time[steps].searchsorted(at, side="right")
         hazard = _summed_to(rises, ends)
         if covariance is None:
@@ -67,7 +103,7 @@ class Baseline:
         return hazard, variance
 
 
-def _summed_to(steps: Matrix, ends: Vector) -> Matrix:
+def _summed_to(steps: Matrix, ends: Vector | slice) -> Matrix:
     return np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])[ends]
 
 
@@ -149,29 +185,30 @@ def estimate_baseline(design: Design, rows: Rows, hazards: Hazards, inflation: f
     found = Baseline(
         stratum, time, means, np.reshape(places, (-1, len(row))), log_hazard, variance, end
     )
-    return _with_fewer_steps(found, design, hazards.coef)
+    return with_fewer_steps(found, design, hazards.coef, MOST_STEPS)
 
 
-def _with_fewer_steps(baseline: Baseline, design: Design, coef: Vector) -> Baseline:
+def with_fewer_steps(baseline: Baseline, design: Design, coef: Vector, most: int) -> Baseline:
+    """Join neighbouring steps, at the middle one's time."""
     stratum, counts = baseline.stratum, np.bincount(baseline.stratum)
-    if counts.max() <= MOST_STEPS:
+    if counts.max() <= most:
         return baseline
     number = np.arange(len(stratum)) - (counts.cumsum() - counts)[stratum]
-    starts = np.flatnonzero(number % -(-counts // MOST_STEPS)[stratum] == 0)
-    last = np.r_[starts[1:], len(stratum)] - 1
-    sizes = last + 1 - starts
+    starts = np.flatnonzero(number % -(-counts // most)[stratum] == 0)
+    sizes = np.diff(starts, append=len(stratum))
+    middle = starts + sizes // 2
     means = np.add.reduceat(baseline.means, starts, axis=1) / sizes
-    column, along = _along_time(design, baseline.places[:, last])
+    column, along = _along_time(design, baseline.places[:, middle])
     slopes = np.zeros(means.shape)
     np.add.at(slopes, column, along * coef[:, None])
     moved = means.repeat(sizes, axis=1) - baseline.means
     rises = np.exp(baseline.log_hazard + np.vecdot(slopes.repeat(sizes, axis=1).T, moved.T))
     hazard = np.add.reduceat(rises, starts)
     return Baseline(
-        stratum=stratum[last],
-        time=baseline.time[last],
+        stratum=stratum[middle],
+        time=baseline.time[middle],
         means=means,
-        places=baseline.places[:, last],
+        places=baseline.places[:, middle],
         log_hazard=np.log(hazard),
         variance=np.add.reduceat(baseline.variance * rises**2, starts) / hazard**2,
         end=baseline.end,

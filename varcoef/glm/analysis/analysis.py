@@ -12,7 +12,7 @@ from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.time.process_path import estimate_path, marginal_llf
 from varcoef.glm.analysis.event_times import make_survival
 from varcoef.glm.analysis.findings import concurvity, no_variation
-from varcoef.glm.analysis.hypotheses import Tests
+from varcoef.glm.analysis.hypotheses import TEST_NAMES, Tests
 from varcoef.glm.analysis.intervals import make_covariance
 from varcoef.glm.analysis.level_findings import of_variances
 from varcoef.glm.analysis.noise import make_spread
@@ -80,7 +80,7 @@ class Analysis:
     @cached_property
     def tests(self) -> Tests:
         if self.estimate.structure is not None:  # selection makes them invalid
-            return {"p_zero": {}, "p_constant": {}, "p_equal": {}}
+            return {name: {} for name in TEST_NAMES}
         return self._tested[0]
 
     @cached_property

@@ -4,12 +4,14 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.fitting.absorbing import unconnected
+from varcoef._engine.rows.moments import Moments
 from varcoef._engine.smoothing.lasso_path import LassoPath
 from varcoef._engine.time.process_path import ProcessPath, estimate_path
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
 from varcoef.glm.analysis.level_findings import level_notes
+from varcoef.glm.data.roles import array_column
 from varcoef.glm.fitting.fit import Fit
-from varcoef.glm.formula.quoting import plain_name
+from varcoef.glm.formula.quoting import grouping_name, plain_name
 from varcoef.glm.record.estimate import Estimate
 
 SEPARATING_SHARE = 0.25  # of the largest, from which a coefficient is named in the warning
@@ -57,6 +59,8 @@ def make_estimate(
         absorbed=absorbed,
         inestimable=_inestimable(fit, [at for at in aliased if at not in absorbed + layout.held]),
         weights_column=_weights_column(fit),
+        roles=_roles(fit),
+        typical=[_typical(found) for found in training.totals.columns],
         checksums=training.checksums,
         scale=solution.scale,
         deviance=solution.deviance,
@@ -95,6 +99,19 @@ def _inestimable(fit: Fit, aliased: list[int]) -> Vector | None:
     if design.absorbs:
         effects = unconnected(gram.by_level, generator) - (regression @ result if aliased else 0)
     return np.r_[result, effects] if result.any() or effects.any() else None
+
+
+def _roles(fit: Fit) -> dict[str, str]:
+    filled = fit.training.sample.roles.filled().items()
+    names = {role: plain_name(grouping_name(code)) for role, code in filled}
+    return {role: "" if name == array_column(role) else name for role, name in names.items()}
+
+
+def _typical(found: Moments) -> Vector:
+    """Zero is usual for an indicator, and within a standard deviation of the mean."""
+    variance = found.squares / found.count
+    indicator = (found.lowest == 0) & np.isclose(variance, found.mean * (1 - found.mean))
+    return np.where(indicator | (found.mean**2 < variance), 0.0, found.mean)
 
 
 def _weights_column(fit: Fit) -> str | None:

@@ -19,6 +19,7 @@ from varcoef.glm.terms.curve import Curve
 
 Tests = dict[str, dict[str, float]]  # by the test's name, p-values by curve or by factor term
 
+TEST_NAMES = ("p_zero", "p_constant", "p_equal", "p_parallel")
 CONSTANT_ROOT = 3.0  # how much likelier a signal is in a curve's mean than in its trend
 N_SMOOTHEST_OF_RIVAL = 2
 FREE_RIDGE = 1e-8  # share of its information, on a rival's column that may repeat others
@@ -80,15 +81,17 @@ class Hypotheses:
         kept = ~pinned[index] & (with_mean | (index != curve.constant))
         return self._test(minimum, change, index[kept], np.diag(_prior_root(curve)[kept]))
 
-    def of_equality(self, minimum: Minimum, curves: list[Curve]) -> Significance:
+    def of_equality(self, minimum: Minimum, curves: list[Curve], with_mean: bool) -> Significance:
         """Write each level as the first plus a difference, and test the differences."""
-        first, *others = curves
-        change = np.eye(len(self.center))
-        for curve in others:
-            change[curve.positions, first.positions] = 1
-        index = np.concatenate([curve.positions for curve in others])
+        first, others, change = curves[0], curves, np.eye(len(self.center))
+        if not self.fit.layout.encoder.is_contrast(first.column):
+            others = curves[1:]
+            for curve in others:
+                change[curve.positions, first.positions] = 1
+        part = slice(0 if with_mean else 1, None)
+        index = np.concatenate([curve.positions[part] for curve in others])
         # Differences from one level are correlated; allowing for it makes that choice immaterial.
-        root = np.kron(symmetric_root(np.eye(len(others)) + 1), np.diag(_prior_root(first)))
+        root = np.kron(symmetric_root(np.eye(len(others)) + 1), np.diag(_prior_root(first)[part]))
         minimum = solve(minimum.quadratic.substituted(change), minimum.penalty)
         arguments = self.dispersion, change, index, root, 0 * self.center, len(others)
         return significance(self.uncertainty, minimum, *arguments)

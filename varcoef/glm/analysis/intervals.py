@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
-from varcoef._engine.inference.marginal_error import widening
+from varcoef._engine.inference.marginal_error import SPACING, widening
 from varcoef._engine.inference.significance import typical_df
 from varcoef._engine.inference.uncertainty import NO_INFORMATION_SHARE, Uncertainty
 from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score_at
@@ -19,6 +19,7 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.fitting.penalizing import averaged_prior
 from varcoef.glm.fitting.tasks import is_choosing
 from varcoef.glm.record.covariance import Covariance
+from varcoef.glm.terms.random_factor import RandomFactor
 
 # Powers of a prior's edf in its weight, set by simulation on the development shapes. A band
 # fails at a curve's one sharpest point, so it needs more.
@@ -31,7 +32,10 @@ def make_covariance(fit: Fit, uncertainty: Uncertainty) -> Covariance:
     dispersion, chosen = uncertainty.dispersion(fit.varying), _open_priors(fit, automatic)
     matrix, _ = uncertainty.unconditional(dispersion, chosen, POINTWISE_POWER if automatic else 0)
     band, shift = uncertainty.unconditional(dispersion, _open_priors(fit, True), BAND_POWER, True)
-    if (wider := widening(solution)) is not None:
+    n_coef = len(matrix)
+    errors = np.zeros((n_coef + len(solution.strengths.level_rho), 0))
+    if (found := widening(solution)) is not None:
+        wider, errors = found
         matrix, band = wider @ matrix @ wider.T, wider @ band @ wider.T
     dropped, design = _dropped_variance(fit), fit.layout.design
     plain_glm = not (is_choosing(fit.layout, fit.penalties) or fit.penalties.given)
@@ -49,7 +53,20 @@ def make_covariance(fit: Fit, uncertainty: Uncertainty) -> Covariance:
         widens=True,
         level_regression=solution.levels.regression[: design.n_level_effects],
         corrected_edf=_corrected_edf(solution, dispersion, chosen),
+        with_variances=errors[:n_coef],
+        variance_errors=[_changes(f, solution, errors[n_coef:].T) for f in fit.layout.random],
     )
+
+
+def _changes(factor: RandomFactor, solution: Solution, steps: Matrix) -> Array:
+    """Return the slope of a factor's covariance along each step of the prior's point."""
+
+    def at(step: Vector) -> Matrix:
+        strengths = replace(solution.strengths, level_rho=solution.strengths.level_rho + step)
+        return factor.covariance(replace(solution, strengths=strengths))
+
+    slopes = [(at(SPACING * step) - at(-SPACING * step)) / (2 * SPACING) for step in steps]
+    return np.reshape(slopes, (len(steps), *factor.transform.shape))
 
 
 def _open_priors(fit: Fit, any_shape: bool) -> list[Prior]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from varcoef._engine.covariances.robust import Robust
 from varcoef._engine.inference.significance import Significance
-from varcoef.glm.analysis.hypotheses import Hypotheses, Tests
+from varcoef.glm.analysis.hypotheses import TEST_NAMES, Hypotheses, Tests
 from varcoef.glm.analysis.rival import Rival, find_rivals
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.finding import Finding
@@ -27,7 +27,7 @@ def make_tests(fit: Fit) -> tuple[Tests, list[Finding], list[Finding]]:
     """Return the p-values, the findings that alter their reading, and the other findings."""
     curves, rivals = fit.layout.curves, find_rivals(fit)
     if not curves:
-        return {"p_zero": {}, "p_constant": {}, "p_equal": {}}, [], []
+        return {name: {} for name in TEST_NAMES}, [], []
     trusting = not fit.variance.n_calibrations
     if trusting and not rivals:
         return _reported(Hypotheses(fit, fit.variance, []), {}), [], []
@@ -69,9 +69,11 @@ def _reported(hypotheses: Hypotheses, p_rival: dict[Rival, float]) -> Tests:
         prepared["p_zero", curve.name] = hypotheses.of_curve(minimum, curve, with_mean=True)
         prepared["p_constant", curve.name] = hypotheses.of_curve(flexible, curve, with_mean=False)
     for term, levels in terms.items():
-        if len(levels) > 1 and layout.encoder.has_factor(levels[0].column):
-            prepared["p_equal", term] = hypotheses.of_equality(minimum, levels)
-    tests: Tests = {"p_zero": {}, "p_constant": {}, "p_equal": {}}
+        column = levels[0].column
+        if layout.encoder.is_contrast(column) or (levels[1:] and layout.encoder.has_factor(column)):
+            prepared["p_equal", term] = hypotheses.of_equality(minimum, levels, with_mean=True)
+            prepared["p_parallel", term] = hypotheses.of_equality(flexible, levels, with_mean=False)
+    tests: Tests = {name: {} for name in TEST_NAMES}
     for (test, name), p in hypotheses.p_values(prepared).items():
         tests[test][name] = p
     return tests

@@ -27,6 +27,7 @@ from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.quoting import grouping_name, plain_name, quoting_hint
 
 PARTITION_ROWS = 131_072
+AS_GIVEN = "given "  # marks, among evaluated factors, a column of the data that they read
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +180,7 @@ def _evaluate(
     on_missing: str,
     table: Table,
 ) -> Table:
+    given = table
     if len(table):
         table = evaluated(expressions, table, library, on_missing=on_missing)
     if not len(table):
@@ -197,7 +199,11 @@ def _evaluate(
     keep = Response(formula.response, survival=formula.survival).informative(values, roles, family)
     if not family.takes_numbers:
         values[formula.response[0]] = as_labels(values[formula.response[0]], formula.response[0])
-    table = table.with_columns(values)
+    if len(table) < len(given):
+        given = given.where(table.kept if given.kept is None else table.kept[given.kept])  # type: ignore[arg-type,index]
+    others = (each for code, each in expressions.items() if code not in formula.response)
+    read = {*inputs(others), *inputs(expressions[code] for code in formula.modifiers)}
+    table = table.with_columns(values | {AS_GIVEN + name: given.columns[name] for name in read})
     if np.all(keep):
         return table
     return table.where(keep) if np.any(keep) else table.where(keep).with_columns({})

@@ -22,8 +22,9 @@ from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.rows.totals import Totals, totals
 from varcoef.exceptions import FormulaError
+from varcoef.glm.data.columns import Values
 from varcoef.glm.data.contents import Contents, describe, merge_contents
-from varcoef.glm.data.factors import Factors, no_rows
+from varcoef.glm.data.factors import AS_GIVEN, Factors, no_rows
 from varcoef.glm.data.labels import Labels, level_codes
 from varcoef.glm.data.response import learn_response
 from varcoef.glm.data.roles import Roles
@@ -38,6 +39,7 @@ from varcoef.glm.terms.building import build_encoder
 from varcoef.glm.terms.encoder import Encoder
 
 WARM_START_ROWS = (8000, 200_000)  # a twelfth of the rows, within these bounds
+GOLDEN = (5**0.5 - 1) / 2  # whose multiples spread most evenly
 
 
 def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: bool) -> Training:
@@ -70,7 +72,7 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
     )
     first_pass = partial(_first_pass, encode, family, warm_stride, -(-n // SAMPLE_ROWS))
     encoded = factors.source.map(first_pass, np.cumsum([0, *sizes[:-1]]).tolist())
-    summaries, samples = zip(*encoded.gather(itemgetter(1, 2)), strict=True)
+    summaries, samples, members = zip(*encoded.gather(itemgetter(1, 2, 3)), strict=True)
     if factors.whole is not None:
         n_missing, n_given = (factors.whole.n_missing,), (len(factors.whole.index),)
     training = Training(
@@ -90,6 +92,7 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
         n_missing=sum(n_missing),
         n_weightless=sum(n_given) - sum(n_missing) - n,
         sample=replace(factors, source=InMemory(list(samples)), codings={}),  # they do not pickle
+        members=list(members),
     )
     check_estimable(training)
     return training
@@ -100,7 +103,11 @@ def _describe(ranged: list[str], roles: Roles, response: tuple[str, ...], table:
     sampled = np.asarray(table.columns.get(roles.sampling_weights, 0.0)).sum(dtype=float)
     checksum = sum(_checksum(table.columns[code]) for code in response) if len(table) else 0.0
     counts = len(table), table.n_missing, len(table.index)
-    return describe(table, ranged), *counts, sampled, checksum
+    return describe(table.with_columns(_evaluated(table)), ranged), *counts, sampled, checksum
+
+
+def _evaluated(table: Table) -> dict[str, Values]:
+    return {code: v for code, v in table.columns.items() if not code.startswith(AS_GIVEN)}
 
 
 def _checksum(values: Any) -> float:
@@ -174,9 +181,19 @@ def _encode(
 
 def _first_pass(
     encode: Any, family: Family, warm_stride: int, stride: int, table: Table, start: int
-) -> tuple[Chunk, Totals, Table]:
+) -> tuple[Chunk, Totals, Table, Table]:
     chunk = encode(table)
     rows = np.arange(-start % stride, len(table), stride)  # an index, so that they are copied
-    sample = {code: values[rows] for code, values in table.columns.items()}
+    sample = {code: values[rows] for code, values in _evaluated(table).items()}
     found = totals(chunk.rows, family.response_sum(chunk.rows), warm_stride)
-    return chunk, found, Table(sample, pd.RangeIndex(len(rows)))
+    return chunk, found, Table(sample, pd.RangeIndex(len(rows))), _members(table, stride, start)
+
+
+def _members(table: Table, stride: int, start: int) -> Table:
+    """Take the columns as given from one row of each stride, at a place that follows no cycle."""
+    strides = np.arange(start // stride, -(-(start + len(table)) // stride))
+    rows = strides * stride + (strides * GOLDEN % 1 * stride).astype(int) - start
+    rows = rows[(rows >= 0) & (rows < len(table))]
+    given = (code for code in table.columns if code.startswith(AS_GIVEN))
+    columns = {code.removeprefix(AS_GIVEN): table.columns[code][rows] for code in given}
+    return Table(columns, pd.RangeIndex(len(rows)))

@@ -13,6 +13,7 @@ from varcoef._engine.rows.source import Source
 from varcoef._engine.rows.totals import Totals
 from varcoef.glm.data.factors import Factors
 from varcoef.glm.data.response import Response
+from varcoef.glm.data.table import Table
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.limits import check_design
 from varcoef.glm.terms.axis import Axis
@@ -40,6 +41,7 @@ class Training:
     n_missing: int
     n_weightless: int
     sample: Factors  # evenly spaced rows, on which diagnostics refit; ``whole`` is of all rows
+    members: list[Table]  # as many, with their columns as given, over which effects are averaged
 
     @property
     def clock(self) -> tuple[str, Axis] | None:

@@ -225,7 +225,9 @@ def predict_new(
     return map_lazily(data, predict)
 
 
-def training_batch(estimate: Estimate, fit: Fit, with_process: bool) -> Batch:
+def training_batch(estimate: Estimate, fit: Fit | None, with_process: bool) -> Batch:
+    if fit is None:
+        raise ValueError("These results hold no training rows. Pass the data to predict().")
     whole = fit.training.sample.whole
     if whole is None:
         raise ValueError(

@@ -24,6 +24,11 @@ class PredictionResults:
     ----------
     predicted_mean, se_mean : pandas.Series, or DataFrame by class
         On the input's index, with NaN for incomplete rows. ``predicted`` and ``se`` are the same.
+
+    Examples
+    --------
+    >>> results.get_prediction(trial.head(2)).se_mean.shape
+    (2,)
     """
 
     def __init__(self, batch: Batch, analysis: Analysis) -> None:
@@ -43,7 +48,25 @@ class PredictionResults:
         self.se_mean = self.se = batch.labelled(self._se_mean)
 
     def conf_int(self, alpha: float = 0.05, *, obs: bool = False) -> np.ndarray:
-        """Return an array of the intervals for the mean; with ``obs``, for a new observation."""
+        """Give the intervals alone.
+
+        Parameters
+        ----------
+        alpha : float, default 0.05
+            They have level ``1 - alpha``.
+        obs : bool, default False
+            For a new observation, and not for the mean.
+
+        Returns
+        -------
+        numpy.ndarray
+            With the lower and upper ends along its last axis.
+
+        Examples
+        --------
+        >>> results.get_prediction(trial.head(3)).conf_int().shape
+        (3, 2)
+        """
         check_alpha(alpha)
         ends = self._observation_interval(alpha) if obs else self._mean_interval(alpha)
         if not ends:
@@ -95,6 +118,11 @@ class PredictionResults:
             ``mean``, ``mean_se``, ``mean_ci_lower`` and ``mean_ci_upper``; then ``obs_ci_lower``
             and ``obs_ci_upper`` for one new observation of the row's weight. Models of classes,
             quantiles and hazards have the first four, with a column for each class or level.
+
+        Examples
+        --------
+        >>> results.get_prediction(trial.head(3)).summary_frame().columns[:2].tolist()
+        ['mean', 'mean_se']
         """
         check_alpha(alpha)
         estimate = self._batch.estimate
@@ -138,7 +166,8 @@ def _variance(
         variance, regression = batch.process.uncertainty(rows)
         dense -= regression
     for factor, prior in zip(estimate.layout.random, estimate.level_priors, strict=True):
-        variance += factor.new_level_variance(design, prior, rows, weight) * batch.random_effects
+        if batch.random_effects:
+            variance += factor.variance(design, prior, rows, weight) * factor.is_new(rows)
     for b, (block, part) in enumerate(
         zip(estimate.layout.encoder.blocks, rows.blocks, strict=True)
     ):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +17,10 @@ class Covariance:
     widens: bool  # beyond the fitted range of a curve
     level_regression: Matrix  # how the level effects fall as the coefficients rise
     corrected_edf: float  # with what choosing the smoothing has cost
+    # Independent standard errors of the random effects' variances: how the coefficients move with
+    # each, (n_coef, k), and how each factor's covariance does, (k, r, r).
+    with_variances: Matrix
+    variance_errors: list[Array]
 
     @property
     def uses_t(self) -> bool:

@@ -30,6 +30,8 @@ class Estimate:
     absorbed: list[int]  # those of them that a curve or the fixed effects hold
     inestimable: Vector | None  # a row that is not orthogonal to it depends on which those are
     weights_column: str | None  # of the var_weights, which new observations have too
+    roles: dict[str, str]  # the column that each argument named, such as groups; "" for an array
+    typical: list[Vector]  # by block, a usual value of each column: zero if that is one
     checksums: dict[str, float]  # of the rows
     scale: float
     deviance: float

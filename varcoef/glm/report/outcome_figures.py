@@ -11,7 +11,10 @@ from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import read_table
 from varcoef.glm.prediction.batch import new_batch
+from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.report.style import Style
+from varcoef.glm.report.words import Words
 from varcoef.glm.terms.curve import Curve
 
 MOST_CURVES = 24  # that colours and dashes can tell apart
@@ -19,26 +22,27 @@ MOST_NAMED_COLUMNS = 3
 N_POINTS = 300
 
 
-def plot_survival(estimate: Estimate, data: Any, table: pd.DataFrame, ax: Any) -> Any:
+def plot_survival(estimate: Estimate, data: Any, table: pd.DataFrame, ax: Any, style: Style) -> Any:
+    if style.bands == "simultaneous":
+        raise ValueError("These intervals are pointwise. For bands use plot_mean(time, by=...).")
     shares = table["survival"]
     if shares.shape[1] > MOST_CURVES:
         raise ValueError(
             f"plot_survival draws a curve for each row, and {shares.shape[1]:,} are too many to "
             f"tell apart. Give up to {MOST_CURVES} rows that describe the subjects to compare."
         )
-    figure, (own,) = plotting.panels(1) if ax is None else (None, [ax])
+    figure, own = plotting.one_panel(ax)
     steps = [
         pd.DataFrame({key: table[key].iloc[:, i] for key in ("survival", "ci_lower", "ci_upper")})
         for i in range(shares.shape[1])
     ]
-    plotting.draw_steps(
-        own, list(zip(_row_names(estimate, data, shares.columns), steps, strict=True))
-    )
-    plotting.label(own, table.index.name, "probability of no event")
+    names = _row_names(estimate, data, shares.columns, style)
+    plotting.draw_steps(own, list(zip(names, steps, strict=True)), bool(style.kinds()))
+    plotting.label(own, style.word(table.index.name), "probability of no event")
     return figure or ax
 
 
-def _row_names(estimate: Estimate, data: Any, index: pd.Index) -> list[str]:
+def _row_names(estimate: Estimate, data: Any, index: pd.Index, style: Style) -> list[str]:
     """Name rows by their index if that is text, and else by a few columns that differ."""
     encoder = estimate.layout.encoder
     read = encoder.inputs(
@@ -49,15 +53,18 @@ def _row_names(estimate: Estimate, data: Any, index: pd.Index) -> list[str]:
     cells = {n: list(getattr(v, "as_objects", lambda v=v: v)()) for n, v in columns.items()}
     differing = {name: values for name, values in cells.items() if len(set(values)) > 1}
     if index.inferred_type == "string" or not 0 < len(differing) <= MOST_NAMED_COLUMNS:
-        return list(map(str, index))
+        return [style.word(label) for label in index]
     return [
-        ", ".join(f"{name} = {plotting.short(values[i])}" for name, values in differing.items())
+        ", ".join(
+            f"{style.word(name)} = {plotting.short(values[i])}"
+            for name, values in differing.items()
+        )
         for i in range(len(index))
     ]
 
 
 def plot_quantiles(
-    analysis: Analysis, over: str | None, given: Mapping[str, Any] | None, ax: Any
+    analysis: Analysis, over: str | None, given: Mapping[str, Any] | None, ax: Any, style: Style
 ) -> Any:
     estimate, encoder = analysis.estimate, analysis.estimate.layout.encoder
     if not estimate.family.calibrates:
@@ -70,8 +77,10 @@ def plot_quantiles(
         example = ", ".join(f"{name!r}: ..." for name in others)
         raise ValueError(f"Give one value of each other variable, as given={{{example}}}.")
     grid = axis.labels(curve.smooth.grid(N_POINTS)[0])
-    found = new_batch(estimate, {column: grid} | given, "constant", Roles()).predict("mean")
-    table = pd.DataFrame(found.to_numpy(), grid, list(estimate.family.settings))
+    batch = new_batch(estimate, {column: grid} | given, "constant", Roles())
+    table = pd.DataFrame(batch.predict("mean").to_numpy(), grid, list(estimate.family.settings))
+    if style.bands == "simultaneous":
+        raise ValueError("These intervals are pointwise. For bands use plot_mean().")
 
     figure, (own,) = plotting.panels(1, figsize=(6.4, 4.4)) if ax is None else (None, [ax])
     points = None
@@ -80,8 +89,12 @@ def plot_quantiles(
         part = rows.blocks[curve.block]
         points = axis.labels(axis.value_at(*curve.smooth.basis.places(part.cell, part.t))), rows.y
     plotting.draw_quantiles(own, table, points)
-    title = ", ".join(f"{name} = {plotting.short(value)}" for name, value in given.items())
-    plotting.label(own, axis.name, estimate.response.name, title)
+    if style.bands != "auto" and style.kinds():
+        ends = PredictionResults(batch, analysis).conf_int(style.alpha).reshape(N_POINTS, -1, 2)
+        for lower, upper in ends.transpose(1, 2, 0):
+            own.fill_between(grid, lower, upper, color=plotting.COLORS[0], alpha=0.2, linewidth=0)
+    title = ", ".join(f"{style.word(name)} = {plotting.short(v)}" for name, v in given.items())
+    plotting.label(own, style.word(axis.name), Words(estimate, style).response, title)
     return figure or ax
 
 

@@ -4,47 +4,131 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import special
 
 from varcoef import plotting
-from varcoef._engine.arrays import Array
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.rows.rows import Rows
+from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.prediction.batch import Batch
+from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.report.style import Style
+from varcoef.glm.report.words import Words
 from varcoef.glm.terms.smooth import Smooth
 from varcoef.plotting import COLORS, GREY
 
 MOST_POINTS = 200_000  # residuals beyond these would not change the picture
+MOST_EFFECTS, N_LAGS = 4, 20
 GUIDE: dict[str, Any] = {"color": GREY, "linestyle": "--", "linewidth": 1}
 
 
-def plot_diagnostics(batch: Batch) -> Any:
-    estimate = batch.estimate
+def plot_diagnostics(batch: Batch, style: Style) -> Any:
+    estimate, words, bars = batch.estimate, Words(batch.estimate, style), bool(style.kinds())
     # The time at which a row ends is its response, with which any residual must correlate.
     blocks = enumerate(estimate.layout.encoder.blocks)
     smooths = {b: own.smooth for b, own in blocks if own.smooth and not own.over_follow_up}
-    values = batch.compute(partial(_per_row, batch, smooths))
-    values = np.vstack([batch.quantile_residuals(), values])
+    every = batch.quantile_residuals()
+    values = np.vstack([every, batch.compute(partial(_per_row, batch, smooths))])
     residual, fitted, *places = values[:, :: 1 + values.shape[1] // MOST_POINTS]
-    axes = [axis for smooth in smooths.values() for axis in smooth.axes]
-    modifiers = {axis.name: (axis, x) for axis, x in zip(axes, places, strict=True)}
-    figure, (normal, middle, spread, *rest) = plotting.panels(3 + len(modifiers))
+    axes = [pair for s in smooths.values() for pair in zip(s.modifiers, s.axes, strict=True)]
+    modifiers = {code: (axis, x) for (code, axis), x in zip(axes, places, strict=True)}
+    in_time, effects = _in_time(batch, every, smooths), _standardized_effects(estimate)
+    figure, panels = plotting.panels(3 + len(modifiers) + bool(in_time) + len(effects))
+    each = iter(panels)
 
-    shares = (np.arange(count := min(len(residual), 500)) + 0.5) / count
-    found = np.quantile(residual, shares, method="hazen")
-    normal.plot(special.ndtri(shares), found, ".", color=COLORS[0], markersize=4)
-    normal.axline((0, 0), slope=1, **GUIDE)
-    plotting.label(normal, "normal quantile", "quantile residual", "Distribution")
-    plotting.draw_binned(middle, fitted, residual)
-    middle.axhline(0, **GUIDE)
-    plotting.label(middle, "fitted value", "mean quantile residual", "Calibration")
-    plotting.draw_binned(spread, fitted, residual**2)
-    spread.axhline(1, **GUIDE)
-    plotting.label(spread, "fitted value", "mean squared quantile residual", "Dispersion")
-    for ax, (axis, x) in zip(rest, modifiers.values(), strict=True):
-        plotting.draw_binned(ax, axis.value_at(x), residual, axis.labels)
+    _draw_against_normal(next(each), residual, "quantile residual", "Distribution")
+    against = [
+        ("Calibration", 1, "mean quantile residual"),
+        ("Dispersion", 2, "mean squared residual"),
+    ]
+    for (title, power, text), ax in zip(against, each, strict=False):
+        plotting.draw_binned(ax, fitted, residual**power, bars)
+        ax.axhline(power - 1, **GUIDE)
+        plotting.label(ax, "fitted value", text, title)
+    if in_time:
+        _draw_autocorrelation(next(each), in_time, bars)
+    for (name, own), ax in zip(effects.items(), each, strict=False):
+        _draw_against_normal(ax, own, "effect / its spread", f"Effects of {style.word(name)}")
+    for (code, (axis, x)), ax in zip(modifiers.items(), each, strict=True):
+        plotting.draw_binned(ax, axis.value_at(x), residual, bars, axis.labels)
         ax.axhline(0, **GUIDE)
-        plotting.label(ax, axis.name, "mean quantile residual", f"Residuals along {axis.name}")
+        name = words.factor(code)
+        plotting.label(ax, name, "mean quantile residual", f"Residuals along {name}")
     return figure
+
+
+def _draw_against_normal(ax: Any, values: Vector, name: str, title: str) -> None:
+    shares = (np.arange(count := min(len(values), 500)) + 0.5) / count
+    found = np.quantile(values, shares, method="hazen")
+    ax.plot(special.ndtri(shares), found, ".", color=COLORS[0], markersize=4)
+    ax.axline((0, 0), slope=1, **GUIDE)
+    plotting.label(ax, "normal quantile", name, title)
+
+
+def _standardized_effects(estimate: Estimate) -> dict[str, Vector]:
+    """Return each random intercept or slope that varies, over its spread among the levels."""
+    found = {}
+    for factor in estimate.layout.random:
+        for name, effect, place in factor.effects():
+            own = factor.values(estimate.coef)[:, place.start]
+            slope = f", slope of {effect.column.term}" if effect.column.parts else ""
+            if own.std() > 0 and len(found) < MOST_EFFECTS:
+                found[factor.name + slope + name.rpartition(")")[2]] = own / own.std()
+    return found
+
+
+def _in_time(batch: Batch, residual: Vector, smooths: dict[int, Smooth]) -> dict[str, Matrix]:
+    """Return series and residuals in the order of time, if the rows have one."""
+    estimate = batch.estimate
+    dated = [b for b, smooth in smooths.items() if smooth.axes[0].timezone is not None]
+    dated = [b for b in dated if smooths[b].axes[0].kind != "cyclic"]
+    if estimate.process is None and not dated:
+        return {}
+
+    def moment(rows: Rows) -> Matrix:
+        time, series = rows.time, rows.cluster
+        if estimate.process is None:
+            part = rows.blocks[dated[0]]
+            time = smooths[dated[0]].basis.places(part.cell, part.t)[0]
+        return np.array([time, np.zeros(rows.n) if series is None else series])
+
+    time, series = batch.compute(moment)
+    found = {"about the curves": residual}
+    if (process := estimate.process) is not None:
+        found["what the past does not predict"] = _innovations(process, residual, time, series)
+    frame = pd.DataFrame(found).groupby([series, time]).mean()
+    return {n: np.array([frame.index.get_level_values(0), own]) for n, own in frame.items()}
+
+
+def _innovations(process: ProcessPath, residual: Vector, time: Vector, series: Vector) -> Vector:
+    """Filter each moment's mean residual by Kalman's recursion."""
+    by_moment = pd.Series(residual).groupby([series, time])
+    means, counts = by_moment.mean(), by_moment.size().to_numpy()
+    new, gap = (np.diff(means.index.get_level_values(i), prepend=np.nan) for i in range(2))
+    carried = np.where(new == 0, np.exp(-np.abs(np.nan_to_num(gap)) / process.length), 0)
+    typical = np.median(carried[carried > 0]) if carried.any() else 1.0
+    share = min(process.autocorrelation / typical, 0.999)  # of the variance, in the process
+    state = doubt = 0.0
+    found = np.empty(len(means))
+    for i, (mean, count, kept) in enumerate(zip(means, counts, carried, strict=True)):
+        state, doubt = kept * state, kept**2 * doubt + (1 - kept**2) * share
+        variance = doubt + (1 - share) / count
+        found[i] = (mean - state) / np.sqrt(variance)
+        state, doubt = state + doubt / variance * (mean - state), doubt - doubt**2 / variance
+    return found[by_moment.ngroup()]
+
+
+def _draw_autocorrelation(ax: Any, in_time: dict[str, Matrix], bars: bool) -> None:
+    for (name, (series, values)), color in zip(in_time.items(), COLORS, strict=False):
+        values, lags = values - values.mean(), np.arange(1, min(N_LAGS, len(values) // 4) + 1)
+        found = [(values[k:] * values[:-k]) @ (series[k:] == series[:-k]) for k in lags]
+        ax.plot(lags, found / (values @ values), "o-", color=color, markersize=3, label=name)
+    if bars:
+        ax.axhspan(*np.array([-2, 2]) / len(values) ** 0.5, color="0.9", zorder=0)
+    ax.axhline(0, **GUIDE)
+    ax.legend(frameon=False, fontsize="small")
+    plotting.label(ax, "steps apart in time", "correlation", "Autocorrelation")
 
 
 def _per_row(batch: Batch, smooths: dict[int, Smooth], rows: Rows) -> Array:

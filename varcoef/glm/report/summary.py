@@ -3,33 +3,53 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from varcoef.glm.report.tables import coefficient_table
+from varcoef.glm.analysis.analysis import Analysis
+from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.report.tables import check_ratio, coefficient_table, ratio_name
 from varcoef.glm.report.varying_coef_summary import Cells, VaryingCoefSummary
 
+ROLE_LABELS = {
+    "groups": "Groups",
+    "second_groups": "Second Groups",
+    "time": "Time",
+    "sampling_weights": "Sampling Weights",
+    "sampling_strata": "Sampling Strata",
+    "freq_weights": "Frequency Weights",
+    "var_weights": "Variance Weights",
+    "offset": "Offset",
+    "exposure": "Exposure",
+}
 
-def summarize(results: Any, alpha: float) -> VaryingCoefSummary:
-    estimate = results._estimate
 
+def summarize(results: Any, alpha: float, ratio: bool) -> VaryingCoefSummary:
+    check_ratio(results._estimate, ratio)
     tables = [
         _header(results),
-        _constants(results, alpha),
-        _curves(results),
+        _curves(results, alpha, ratio),
+        _factors(results),
+        _constants(results, alpha, ratio),
         _thresholds(results, alpha),
-        _by_column({"": results.p_equal.index, "p_equal": map(_p_value, results.p_equal)}),
         _random(results),
         _absorbed(results),
     ]
+    return VaryingCoefSummary([cells for cells in tables if cells[1]], notes_of(results._analysis))
+
+
+def notes_of(analysis: Analysis) -> list[str]:
+    estimate = analysis.estimate
     notes = [f"Formula: {estimate.formula}"]
-    if any(block.over_follow_up for block in estimate.layout.encoder.blocks):
-        notes.append("For a curve over follow-up, p_constant tests proportional hazards.")
-    if results.curve_names and estimate.structure is None:
-        notes.append(
-            "p_zero tests that there is no effect, and p_constant that it does not vary"
-            + ("; p_equal, that the levels share one curve." if len(results.p_equal) else ".")
-        )
-    notes += [*estimate.notes, *(finding.message for finding in results._analysis.warnings)]
-    return VaryingCoefSummary([cells for cells in tables if cells[1]], notes)
+    if estimate.layout.curves and estimate.structure is None:
+        text = "p_zero tests that there is no effect, and p_constant that it does not vary"
+        if analysis.tests["p_equal"]:
+            text += "; p_equal, that the levels share one curve"
+        notes.append(f"{text}.")
+        if analysis.tests["p_parallel"]:
+            notes[-1] += " p_parallel tests that their curves differ only by a constant."
+        if any(block.over_follow_up for block in estimate.layout.encoder.blocks):
+            notes.append("For a curve over follow-up, p_constant tests proportional hazards.")
+    return [*notes, *estimate.notes, *(finding.message for finding in analysis.warnings)]
 
 
 def _header(results: Any) -> Cells:
@@ -70,55 +90,68 @@ def _header(results: Any) -> Cells:
         right["No. Clusters:"] = f"{estimate.n_clusters:,}"
     if results.autocorrelation is not None:
         right["Autocorrelation:"] = f"{results.autocorrelation:.3f}"
+    for role in (role for role in ROLE_LABELS if role in estimate.roles):
+        min(left, right, key=len)[f"{ROLE_LABELS[role]}:"] = estimate.roles[role] or "an array"
     while len(left) != len(right):
         min(left, right, key=len)[" " * (abs(len(left) - len(right)) - 1)] = ""
     return [], [[*a, *b] for a, b in zip(left.items(), right.items(), strict=True)]
 
 
-def _constants(results: Any, alpha: float) -> Cells:
-    names = list(results._estimate.ordinary)
-    table = coefficient_table(results._analysis, results._estimate.ordinary, alpha)
-    coef, se = table["coef"].to_numpy(), table["se"].to_numpy()
-    letter = "t" if results.use_t else "z"
-    with np.errstate(all="ignore"):
-        statistic = coef / se
-    columns = {"": names, "coef": map(_number, coef), "std err": map(_number, se)}
-    if results._estimate.structure is None:
+def _interval(table: pd.DataFrame, alpha: float) -> dict[str, Any]:
+    ends = {f"[{alpha / 2:g}": "ci_lower", f"{1 - alpha / 2:g}]": "ci_upper"}
+    return {header: map(_number, table[column]) for header, column in ends.items()}
+
+
+def _beside_ratio(estimate: Estimate, table: pd.DataFrame, ratio: bool) -> dict[str, Any]:
+    """A model of hazards is read by its ratios, so it always shows them."""
+    if ratio or not estimate.family.has_risk_sets:
+        return {}
+    return {ratio_name(estimate): map(_number, np.exp(table["coef"].clip(upper=700)))}
+
+
+def _constants(results: Any, alpha: float, ratio: bool) -> Cells:
+    estimate = results._estimate
+    linear = coefficient_table(results._analysis, estimate.ordinary, alpha)
+    table = (
+        coefficient_table(results._analysis, estimate.ordinary, alpha, True) if ratio else linear
+    )
+    name, letter = ratio_name(estimate) if ratio else "coef", "t" if results.use_t else "z"
+    columns = {"": table.index, name: map(_number, table["coef"])}
+    columns["std err"] = map(_number, table["se"])
+    if estimate.structure is None:
+        statistic = linear["coef"] / linear["se"]
         columns[letter] = ["-" if np.isnan(value) else f"{value:.3f}" for value in statistic]
         columns[f"P>|{letter}|"] = map(_p_value, table["pvalue"])
-    columns[f"[{alpha / 2:g}"] = map(_number, table["ci_lower"])
-    columns[f"{1 - alpha / 2:g}]"] = map(_number, table["ci_upper"])
-    if results._estimate.family.has_risk_sets:
-        columns["hazard ratio"] = map(_number, np.exp(coef.clip(max=700)))
-    return _by_column(columns)
+    return _by_column(columns | _interval(table, alpha) | _beside_ratio(estimate, table, ratio))
 
 
 def _thresholds(results: Any, alpha: float) -> Cells:
     estimate = results._estimate
-    named = estimate.layout.auxiliary if estimate.family.takes_order else {}
-    table = coefficient_table(results._analysis, named, alpha)
-    names = {"threshold": "coef", "std err": "se"}
-    names |= {f"[{alpha / 2:g}": "ci_lower", f"{1 - alpha / 2:g}]": "ci_upper"}
-    return _by_column({"": table.index} | {n: map(_number, table[c]) for n, c in names.items()})
+    if not estimate.family.takes_order:
+        return [], []
+    table = coefficient_table(results._analysis, estimate.layout.auxiliary, alpha)
+    columns = {"threshold": map(_number, table["coef"]), "std err": map(_number, table["se"])}
+    return _by_column({"": table.index} | columns | _interval(table, alpha))
 
 
-def _curves(results: Any) -> Cells:
-    table, estimate = results.curve_table(), results._estimate
+def _curves(results: Any, alpha: float, ratio: bool) -> Cells:
+    estimate, tests = results._estimate, results.curve_table()
     means = {curve.name: curve.constant for curve in estimate.layout.curves}
-
-    columns = {
-        "": table.index,
-        "edf": [f"{edf:.2f}" for edf in table["edf"]],
-        "mean": map(_number, table["mean"]),
-        "std err": map(_number, coefficient_table(results._analysis, means)["se"]),
-    }
+    table = coefficient_table(results._analysis, means, alpha, ratio)
+    columns = {"": table.index, "edf": [f"{edf:.2f}" for edf in tests["edf"]]}
+    columns[ratio_name(estimate) if ratio else "mean"] = map(_number, table["coef"])
+    columns |= {"std err": map(_number, table["se"])} | _interval(table, alpha)
     if estimate.structure is None:
-        columns |= {name: map(_p_value, table[name]) for name in ("p_zero", "p_constant")}
+        columns |= {name: map(_p_value, tests[name]) for name in ("p_zero", "p_constant")}
     else:
         columns["structure"] = results.structure[table.index]
-    if estimate.family.has_risk_sets:
-        columns["hazard ratio"] = map(_number, np.exp(table["mean"].clip(upper=700)))
-    return _by_column(columns)
+    return _by_column(columns | _beside_ratio(estimate, table, ratio))
+
+
+def _factors(results: Any) -> Cells:
+    equal = results.p_equal
+    parallel = map(_p_value, results.p_parallel.reindex(equal.index))
+    return _by_column({"": equal.index, "p_equal": map(_p_value, equal), "p_parallel": parallel})
 
 
 def _random(results: Any) -> Cells:

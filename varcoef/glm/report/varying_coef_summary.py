@@ -5,6 +5,7 @@ import html
 import io
 import re
 import textwrap
+import unicodedata
 from collections.abc import Callable
 from typing import Any
 
@@ -23,6 +24,9 @@ _LATEX = {c: "\\" + c for c in "#$%&_{}"} | {
     "[": "{[}",  # after a line break, a bare bracket would begin an argument
     "]": "{]}",
     "*": "{*}",
+    '"': r"\texttt{\char34}",
+    "≥": r"$\geq$",
+    "≤": r"$\leq$",
 }
 
 
@@ -30,7 +34,30 @@ Cells = tuple[list[str], list[list[str]]]  # any headers, and rows that each beg
 
 
 def _latex(text: str) -> str:
-    return "".join(_LATEX.get(character, character) for character in text)
+    return "".join(_LATEX.get(character) or _greek(character) for character in text)
+
+
+def _greek(character: str) -> str:
+    """Plain LaTeX reads accented letters, but Greek ones only as mathematics."""
+    found = re.fullmatch(r"GREEK (SMALL|CAPITAL) LETTER (\w+)", unicodedata.name(character, ""))
+    if found is None or (name := found[2].lower().replace("lamda", "lambda")) == "omicron":
+        return character
+    if found[1] == "SMALL":
+        return f"$\\{name}$"
+    return f"$\\{name.title()}$" if character in "ΓΔΘΛΞΠΣΥΦΨΩ" else name[0].upper()
+
+
+def _latex_row(row: list[str], width: int) -> str:
+    name, *cells = row
+    set_in = [_latex(name), *[""] * (width - len(row)), *map(_latex_number, cells)]
+    return " & ".join(set_in) + r" \\"
+
+
+def _latex_number(cell: str) -> str:
+    """Give a number a true minus sign, and a power of ten."""
+    if (found := re.fullmatch(r"(<?-?[\d.]+)(?:e([-+]\d+))?", cell)) is None:
+        return _latex(cell)
+    return f"${found[1]}" + (rf"{{\cdot}}10^{{{int(found[2])}}}$" if found[2] else "$")
 
 
 def _inert(cell: str) -> str:
@@ -92,16 +119,37 @@ class VaryingCoefSummary(Summary):
         return f"{opening}<p><b>{TITLE}</b></p>\n{tables}\n<ol>{notes}</ol></div>"
 
     def as_latex(self) -> str:
-        tables = [table.as_latex_tabular() for table in self.tables]
-        return "\n\n".join([rf"\textbf{{{TITLE}}}", *tables, *map(_latex, self._notes)])
+        """One tabular, which needs no package. Its parts end in the same column."""
+        header, *tables = self._cells
+        width = max([4, *(len(headers) for headers, _ in tables)])
+
+        def spanning(count: int, align: str, text: str) -> str:
+            return rf"\multicolumn{{{count}}}{{{align}}}{{{text}}}"
+
+        lines = [rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}", r"\hline"]
+        lines.append(spanning(width, "c", rf"\textbf{{{TITLE}}}") + r" \\ \hline")
+        for left, value, right, other in ([_latex(c.strip()) for c in row] for row in header[1]):
+            half = (width - 2) // 2
+            cells = spanning(half, "r", value), spanning(width - 2 - half, "l", right)
+            lines.append(" & ".join([left, *cells, other]) + r" \\")
+        for headers, rows in tables:
+            first, *others = (_latex_row(row, width) for row in (headers, *rows))
+            lines += [r"\hline", first, r"\hline", *others]
+        notes = [
+            rf"\noindent {{[}}{i}{{]}} {_latex(note)}" for i, note in enumerate(self._notes, 1)
+        ]
+        table = "\n".join([r"{\small\noindent", *lines, r"\hline", r"\end{tabular}"])
+        return "\n\n".join([table, *notes]) + "\n}"
 
     def as_csv(self) -> str:
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
-        writer.writerow([TITLE])
+        lines = [[TITLE]]
         for headers, rows in self._cells:
-            writer.writerows([[], *([*map(_inert, row)] for row in (headers, *rows) if row)])
-        writer.writerows([[], *([_inert(note)] for note in self._notes)])
+            lines += [row for row in (headers, *rows) if row]
+        lines += [[note] for note in self._notes]
+        width = max(map(len, lines))  # a parser expects every line to have all the cells
+        writer.writerows([*map(_inert, line), *[""] * (width - len(line))] for line in lines)
         return text.getvalue()
 
     def _repr_html_(self) -> str:

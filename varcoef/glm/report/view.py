@@ -1,23 +1,28 @@
 """Linear views of the fitted curves, with pointwise intervals and simultaneous bands."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.families.link import LOG
 from varcoef._engine.solve.linear_algebra import symmetric_root
-from varcoef._engine.student import critical_value
-from varcoef.glm.checks import check_alpha
+from varcoef.glm.checks import check_alpha, check_whole
+from varcoef.glm.effects.bands import (
+    COLUMNS,
+    banded,
+    critical_multiple,
+    standard_draws,
+    transformed,
+)
+from varcoef.glm.limits import check_table
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.terms.curve import Curve
 from varcoef.glm.terms.smooth import Smooth
-
-N_DRAWS = 4000
-LEAST_DRAWS_BEYOND = 10  # a level with fewer is too far out to simulate
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,7 @@ class View:
     band_covariance: Matrix
     df: float
     beyond_variance: Callable[[list[Vector]], Any]  # what extrapolation adds
+    mean: float  # over the training rows
 
     def at(self, points: list[Vector], alpha: float) -> Matrix:
         """Return the columns of a curve's table, on the scale of the link."""
@@ -42,36 +48,33 @@ class View:
             for covariance in (self.covariance, self.band_covariance)
         )
         coef, center = rows @ self.coef, rows @ self.band_coef
-        if np.isnan(self.df):
-            return np.array([coef, *[np.full(len(coef), np.nan)] * 5])
-        width = critical_value(alpha, self.df) * se
-        band_width = self._critical(alpha) * np.maximum(se, band_se)
-        lower, upper = coef - width, coef + width
-        band = np.minimum(center - band_width, lower), np.maximum(center + band_width, upper)
-        return np.array([coef, se, lower, upper, *band])
+        return banded(coef, se, center, band_se, lambda: self._critical(alpha), self.df, alpha)
 
     def _critical(self, alpha: float) -> float:
         """Return the multiple of the standard error that holds the whole function."""
         basis = self.smooth.basis
         size = max(3 * len(basis.knots[0]), 100) if len(basis.knots) == 1 else 24
         paths = self.rows(self.smooth.grid(size)) @ symmetric_root(self.band_covariance)
-        paths /= np.maximum(np.linalg.norm(paths, axis=1, keepdims=True), 1e-300)
-        largest = np.abs(paths.astype(np.float32) @ _draws(len(self.coef), self.df)).max(axis=0)
-        if alpha * N_DRAWS < LEAST_DRAWS_BEYOND:  # take Bonferroni's bound
-            return critical_value(alpha / len(paths), self.df)
-        return max(float(np.quantile(largest, 1 - alpha)), critical_value(alpha, self.df))
+        return critical_multiple(paths, self.df, alpha)
 
     def table(self, at: Any, alpha: float, ratio: bool = False) -> pd.DataFrame:
         points = self.smooth.given(at)
-        values = self.at(points, alpha).T
-        if ratio:
-            with np.errstate(over="ignore"):
-                se, values = values[:, 1], np.exp(values)
-            values[:, 1] = se * values[:, 0]
+        values = self.at(points, alpha)
+        values = transformed(values, LOG.inverse) if ratio else values
+        return pd.DataFrame(values.T, self._index(points), COLUMNS)
+
+    def _index(self, points: list[Vector]) -> pd.Index:
         labels = [axis.labels(u) for axis, u in zip(self.smooth.axes, points, strict=True)]
-        index = labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
-        columns = ["coef", "se", "ci_lower", "ci_upper", "band_lower", "band_upper"]
-        return pd.DataFrame(values, index, columns)
+        return labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
+
+    def sample(self, size: int, at: Any, seed: int) -> pd.DataFrame:
+        check_whole("size", size, 1)
+        check_whole("seed", seed, 0)
+        points = self.smooth.given(at)
+        check_table(len(points[0]) + len(self.coef), size, "Draw fewer, or give fewer points.")
+        draws = standard_draws(np.random.default_rng(seed), len(self.coef), size, self.df)
+        coef = self.coef[:, None] + symmetric_root(self.covariance) @ draws
+        return pd.DataFrame(self.rows(points) @ coef, self._index(points))
 
     def nonzero_ranges(self, alpha: float) -> pd.DataFrame:
         (u,) = self.smooth.grid(1000)
@@ -100,11 +103,26 @@ def view_of(
     curves = [estimate.layout.find(name) for name in names]
     if len({curve.smooth.modifiers for curve in curves}) > 1:
         raise ValueError(f"{' and '.join(c.name for c in curves)} have different modifiers.")
+    weights = dict(zip(curves, (1.0, -1.0), strict=False))
+    if len(curves) > len(weights):  # a curve less itself
+        weights = {curves[0]: 0.0}
+    return combined_view(estimate, covariance, weights, {}, extrapolate, slope)
+
+
+def combined_view(
+    estimate: Estimate,
+    covariance: Covariance,
+    curves: Mapping[Curve, float],
+    constants: Mapping[int, float],
+    extrapolate: str = "constant",
+    slope: bool = False,
+) -> View:
+    """View a weighted sum of curves that have the same modifiers, and of constants by position."""
     evaluate = Smooth.slopes if slope else Smooth.values
 
     def rows(points: list[Vector]) -> Matrix:
-        first, *others = (evaluate(curve.smooth, points, extrapolate) for curve in curves)
-        return np.hstack([first, *(-other for other in others)])
+        parts = [w * evaluate(curve.smooth, points, extrapolate) for curve, w in curves.items()]
+        return np.hstack([*parts, np.tile(list(constants.values()), (len(points[0]), 1))])
 
     def beyond_variance(points: list[Vector]) -> Any:
         total, one = np.zeros(len(points[0])), np.ones((1, len(points[0])))
@@ -113,12 +131,15 @@ def view_of(
                 coef = estimate.values[curve.positions]
                 moment = estimate.reported(covariance.matrix, curve.positions)
                 moment += np.outer(coef, coef)
-                total += curve.smooth.beyond_variance(beyond, one, moment, extrapolate)
+                total += curve.smooth.beyond_variance(
+                    beyond, curves[curve] * one, moment, extrapolate
+                )
         return total
 
-    positions = np.concatenate([curve.positions for curve in curves])
+    positions = np.array([*(at for curve in curves for at in curve.positions), *constants])
+    means = [*((curve.constant, weight) for curve, weight in curves.items()), *constants.items()]
     return View(
-        smooth=curves[0].smooth,
+        smooth=next(iter(curves)).smooth,
         rows=rows,
         coef=estimate.values[positions],
         covariance=estimate.reported(covariance.matrix, positions),
@@ -127,13 +148,5 @@ def view_of(
         + estimate.layout.transform[positions] @ covariance.band_shift,
         df=float(np.min([covariance.coef_df[curve.positions[-1]] for curve in curves])),
         beyond_variance=beyond_variance,
+        mean=sum(weight * estimate.values[at] for at, weight in means),
     )
-
-
-@lru_cache(maxsize=8)
-def _draws(size: int, df: float) -> Matrix:
-    generator = np.random.default_rng(0)
-    draws = generator.standard_normal((size, N_DRAWS))
-    if df < np.inf:
-        draws /= np.sqrt(generator.chisquare(df, N_DRAWS) / df)
-    return draws.astype(np.float32)

@@ -41,7 +41,7 @@ from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import Column
 from varcoef.glm.terms.effect import Effect
 from varcoef.glm.terms.encoder import Encoder
-from varcoef.glm.terms.layout import lay_out
+from varcoef.glm.terms.layout import Layout, lay_out
 from varcoef.glm.terms.level_columns import LevelColumns
 from varcoef.glm.terms.part import Part
 from varcoef.glm.terms.random_factor import RandomFactor
@@ -54,7 +54,7 @@ def from_document(document: Document, library: dict[str, Any]) -> Analysis:
     estimate, fit = _estimate(document, library), document["fit"]
     return Analysis(
         estimate,
-        covariance=_covariance(document, estimate.layout.design),
+        covariance=_covariance(document, estimate.layout),
         level_covariance=_level_covariance(document["level_effects"], estimate.layout.design),
         tests=document["tests"],
         traces={
@@ -117,6 +117,13 @@ def _estimate(document: Document, library: dict[str, Any]) -> Estimate:
         absorbed=document["absorbed"],
         inestimable=None if inestimable is None else _shaped(inestimable, n_free),
         weights_column=document["variance_weights"],
+        roles=document["roles"],
+        typical=[
+            _shaped(own, len(center))
+            for own, center in zip(
+                document["typical_columns"] or [0 * c for c in centers], centers, strict=True
+            )
+        ],
         checksums=fit["checksums"],
         scale=fit["scale"],
         deviance=fit["deviance"],
@@ -326,7 +333,13 @@ def _smooth(spline: Document) -> Smooth:
     return Smooth(modifiers=codes, axes=tuple(axes), basis=basis, density=spline["histogram"])
 
 
-def _covariance(document: Document, design: Design) -> Covariance:
+def _covariance(document: Document, layout: Layout) -> Covariance:
+    design, shapes = layout.design, [factor.transform.shape for factor in layout.random]
+    errors = document["random_covariance_errors"] or {
+        "by_factor": [np.zeros((0, *shape)) for shape in shapes],
+        "coefficients": np.zeros((design.n_coef, 0)),
+    }
+    k, by_factor = errors["coefficients"].shape[-1], zip(errors["by_factor"], shapes, strict=True)
     n, effects = design.n_coef, document["level_effects"]
     regression = np.zeros((0, n)) if effects is None else effects["regression"]
     return Covariance(
@@ -338,6 +351,8 @@ def _covariance(document: Document, design: Design) -> Covariance:
         widens=document["widens_beyond_range"],
         level_regression=_shaped(regression, design.n_level_effects, n),
         corrected_edf=document["fit"]["corrected_edf"],
+        with_variances=_shaped(errors["coefficients"], n, k),
+        variance_errors=[_shaped(own, k, *shape) for own, shape in by_factor],
     )
 
 

@@ -146,7 +146,9 @@ MODEL = {
     "offset": (None, str),
     "exposure": (None, str),
     "variance_weights": (None, str),  # the column, which intervals for new observations read
+    "roles": {str: str},  # by argument, such as groups, the column's name; "" for an array
     "blocks": [BLOCK],
+    "typical_columns": (None, [ARRAY]),  # by block; if null, zero
     "curves": [{"block": int, "column": int, "shape": (None, str)}],  # in the formula's order
     "shrunk": {str: [COLUMN]},
     "coefficients": ARRAY,
@@ -169,6 +171,8 @@ MODEL = {
     # Of a level's effects on the columns less their origins or centers, for the factors of
     # level_effects and then of blocks. If null, the effects are independent.
     "random_covariances": (None, [ARRAY]),
+    # Independent standard errors of those covariances, (k, r, r), and how the coefficients follow.
+    "random_covariance_errors": (None, {"by_factor": [ARRAY], "coefficients": ARRAY}),
     "fit": {
         "rows": int,
         "observations": float,
@@ -190,7 +194,12 @@ MODEL = {
         "iterations": int,
         "stop_reason": str,
     },
-    "tests": {"p_zero": {str: float}, "p_constant": {str: float}, "p_equal": {str: float}},
+    "tests": {
+        "p_zero": {str: float},
+        "p_constant": {str: float},
+        "p_equal": {str: float},
+        "p_parallel": {str: float},
+    },
     "smoothing": {str: {"lam": float, "criterion": float, "grid": ARRAY, "along_grid": ARRAY}},
     "selection": (None, SELECTION),
     "notes": [str],

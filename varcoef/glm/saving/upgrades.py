@@ -67,7 +67,10 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
         "variance_components": estimate["variances"],
         "random_covariances": None,
         "fit": _fit(estimate, old["statistics"], covariance["corrected_edf"]),
-        "tests": {f"p_{name}": found for name, found in old["tests"].items()},
+        "tests": {f"p_{name}": found for name, found in old["tests"].items()} | {"p_parallel": {}},
+        "roles": {},
+        "typical_columns": None,
+        "random_covariance_errors": None,
         "smoothing": {
             name: {
                 "lam": trace["lam"],

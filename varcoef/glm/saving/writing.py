@@ -45,6 +45,8 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "exposure": encoder.roles.exposure,
         "variance_weights": estimate.weights_column,
         "blocks": [_block(columns, block.center) for columns, block in blocks],
+        "roles": estimate.roles,
+        "typical_columns": estimate.typical,
         "curves": [
             {"block": b, "column": encoder.blocks[b].columns.index(column), "shape": shape}
             for (b, column), shape in encoder.curves.items()
@@ -67,6 +69,10 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "survival": analysis.survival and _survival(analysis.survival, encoder),
         "variance_components": estimate.variances,
         "random_covariances": estimate.level_priors,
+        "random_covariance_errors": {
+            "by_factor": covariance.variance_errors,
+            "coefficients": covariance.with_variances,
+        },
         "fit": _fit(analysis),
         "tests": analysis.tests,
         "smoothing": {

@@ -79,6 +79,19 @@ class Encoder:
             others |= set(block.smooth.modifiers if block.smooth else ())
         return set() if self.absorbs else self.expressions.keys() - others
 
+    @cached_property
+    def in_terms(self) -> set[str]:
+        """The factors that some term reads."""
+        effects = [effect for own in self.level_columns for effect in own.effects]
+        columns = [
+            *(c for block in self.blocks for c in block.columns),
+            *(e.column for e in effects),
+        ]
+        smooths = [each.smooth for each in (*self.blocks, *effects) if each.smooth]  # type: ignore[attr-defined]
+        groupings = [each.grouping for each in (*self.blocks, *self.level_columns)]  # type: ignore[attr-defined]
+        codes = {part.code for column in columns for part in column.parts}
+        return codes.union(filter(None, groupings), *(smooth.modifiers for smooth in smooths))
+
     def is_factor(self, column: Column) -> bool:
         """Whether a column is made of levels alone, and is one of a set that adds up to 1."""
         levels_alone = bool(column.parts) and all(p.code in self.levels for p in column.parts)

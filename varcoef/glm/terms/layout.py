@@ -102,10 +102,10 @@ def lay_out(
     first: dict[Any, int] = {}  # where the constant of each column and predictor first stands
     curves: dict[Any, list[Curve]] = {key: [] for key in encoder.curves}
     constants, plain_names, repeated, auxiliary = {}, {}, {}, {}
-    for b, channel, column, predictor in _channels(encoder):
+    for b, channel, column, predictor in channels(encoder):
         if encoder.blocks[b].smooth is None:  # an ordinary column holds a curve's constant too
             first[column.key, predictor] = design.channel(b, channel).start
-    for b, channel, column, predictor in _channels(encoder):
+    for b, channel, column, predictor in channels(encoder):
         where, smooth = design.channel(b, channel), encoder.blocks[b].smooth
         submodel = encoder.blocks[b].submodel
         prefix, suffix = f"{submodel}:" if submodel else "", ""
@@ -181,7 +181,7 @@ def lay_out(
     )
 
 
-def _channels(encoder: Encoder) -> Iterator[tuple[int, int, Column, int | None]]:
+def channels(encoder: Encoder) -> Iterator[tuple[int, int, Column, int | None]]:
     """Yield the block, number, column and predictor (None if shared) of all but level effects."""
     for b, block in enumerate(encoder.blocks):
         own = [(column, m) for m in encoder.entered(block) for column in block.own]
@@ -212,7 +212,7 @@ def _undo_origins(transform: Matrix, encoder: Encoder, first: dict[Any, int]) ->
 def _uncentering(encoder: Encoder, centers: Sequence[Vector], ones: Matrix) -> Matrix:
     """Give what centring took from a column back to the intercept, or to its curve."""
     design, transform = encoder.design, np.eye(encoder.design.n_coef)
-    for b, channel, _, predictor in _channels(encoder):
+    for b, channel, _, predictor in channels(encoder):
         block, where = encoder.blocks[b], design.channel(b, channel)
         if predictor is None or not (center := centers[b][channel % len(block.own)]):
             continue

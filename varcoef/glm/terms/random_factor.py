@@ -98,18 +98,20 @@ class RandomFactor:
         sd = np.sqrt(np.where(reported.diagonal() > 0, reported.diagonal(), np.nan))
         return pd.DataFrame((reported / np.outer(sd, sd)).clip(-1, 1), list(plain), list(plain))
 
-    def new_level_variance(
-        self, design: Design, covariance: Matrix, rows: Rows, weight: Array
-    ) -> Vector:
-        """Return what a level that the fit never saw adds to the variance of weight * eta."""
+    def variance(self, design: Design, covariance: Matrix, rows: Rows, weight: Array) -> Vector:
+        """Return what effects of this covariance add to the variance of weight * eta."""
         if self.block is not None:
-            new = rows.blocks[self.block].cell == len(self.levels)
             multipliers = loadings(design, self.block, rows, weight)
         else:
-            new, z = rows.level[self.number] < 0, design.level_z(rows)[self.number or 0]
-            own = np.atleast_2d(weight)[design.main]
+            own, z = np.atleast_2d(weight)[design.main], design.level_z(rows)[self.number or 0]
             multipliers = (own[:, None] * z).reshape(-1, rows.n)
-        return np.einsum("in,in->n", covariance @ multipliers, multipliers) * new
+        return np.einsum("in,in->n", covariance @ multipliers, multipliers)
+
+    def is_new(self, rows: Rows) -> Vector:
+        """Mark the rows of levels that the fit never saw."""
+        if self.block is not None:
+            return rows.blocks[self.block].cell == len(self.levels)
+        return rows.level[self.number] < 0
 
 
 def random_factors(

@@ -63,7 +63,12 @@ class Smooth:
         return [coordinate.ravel() for coordinate in mesh]
 
     def places(self, points: list[Vector], extrapolate: str) -> list[Vector]:
-        return [axis.place(u, extrapolate) for axis, u in zip(self.axes, points, strict=True)]
+        return [
+            axis.place(u, extrapolate)
+            if u.strides[0] or not len(u)
+            else np.broadcast_to(axis.place(u[:1], extrapolate), len(u))  # one value, repeated
+            for axis, u in zip(self.axes, points, strict=True)
+        ]
 
     def values(self, points: list[Vector], extrapolate: str = "constant") -> Matrix:
         check_choice("extrapolate", extrapolate, EXTRAPOLATIONS)

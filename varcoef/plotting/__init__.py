@@ -1,0 +1,62 @@
+"""Draw tables on Matplotlib axes. Nothing here knows of models, and nothing calls ``show``."""
+
+from varcoef.plotting.curves import (
+    draw_binned,
+    draw_constant,
+    draw_curve,
+    draw_dots,
+    draw_intervals,
+    draw_levels,
+    draw_quantiles,
+    draw_steps,
+    draw_thin_lines,
+)
+from varcoef.plotting.figure import (
+    COLORS,
+    GREY,
+    LEGEND,
+    NO_EFFECT,
+    finish_curves,
+    finished,
+    key_below,
+    label,
+    limit_to_data,
+    one_panel,
+    panels,
+    plain,
+    plain_log_ticks,
+    short,
+)
+from varcoef.plotting.maps import draw_map, hatch
+from varcoef.plotting.weights import draw_weight_bars, draw_weight_curves, draw_zero
+
+__all__ = [
+    "COLORS",
+    "GREY",
+    "LEGEND",
+    "NO_EFFECT",
+    "draw_binned",
+    "draw_constant",
+    "draw_curve",
+    "draw_dots",
+    "draw_intervals",
+    "draw_levels",
+    "draw_map",
+    "draw_quantiles",
+    "draw_steps",
+    "draw_thin_lines",
+    "draw_weight_bars",
+    "draw_weight_curves",
+    "draw_zero",
+    "finish_curves",
+    "finished",
+    "hatch",
+    "key_below",
+    "label",
+    "limit_to_data",
+    "one_panel",
+    "panels",
+    "plain",
+    "plain_log_ticks",
+    "short",
+]
