@@ -28,7 +28,8 @@ def imports(module):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             for alias in node.names:
-                candidates = (f"{node.module}.{alias.name}", f"{node.module}.__init__")
+                own = f"{node.module}.{alias.name}"
+                candidates = (own, f"{own}.__init__", f"{node.module}.__init__")
                 yield next((name for name in candidates if name in TREES), node.module)
 
 

@@ -60,7 +60,8 @@ def test_they_are_averages_of_predictions(data, formula, family, roles, tmp_path
         assert_allclose(ratios["coef"], np.r_[b / a, c / a])
     results.save(tmp_path / "model")
     loaded = varcoef.load(tmp_path / "model")
-    assert_allclose(loaded.marginal_effect("g", "u", at=at, data=data.drop(columns="u")), changes)
+    given = data if "log(u" in formula else data.drop(columns="u")  # a modifier knows its range
+    assert_allclose(loaded.marginal_effect("g", "u", at=at, data=given), changes)
 
 
 @pytest.mark.parametrize(("formula", "family", "roles"), MODELS)

@@ -90,7 +90,7 @@ def test_the_intercept_is_drawn_at_usual_values_which_it_names(data):
     data = data.assign(ozone=data["z"] + 40, wind=data["x"] + 10)
     results = fit("y ~ vc(1 + ozone, u) + wind + g", data)
     ax = results.plot().axes[0]
-    assert ax.get_title() == "Baseline\nat ozone = 40, g = a, wind = 9.99"
+    assert ax.get_title() == "Baseline\nat ozone = 40, g = a, wind = 10"
     x, y = ax.lines[0].get_data()
     usual = {"u": x, "g": "a", **data[["ozone", "wind"]].mean()}
     assert_allclose(y, results.predict(usual))

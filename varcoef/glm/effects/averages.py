@@ -38,8 +38,8 @@ class Averages:
         estimate, covariance = self.analysis.estimate, self.analysis.covariance
         design = estimate.layout.design
         if estimate.family.has_risk_sets:
-            found = self._baseline.average(design, estimate.coef, rows, self.share, time)
-            return np.hstack(found)[None]
+            pieces = self._baseline.average(design, estimate.coef, rows, self.share, time)
+            return np.hstack(pieces)[None]
         without = estimate.layout.encoder.without_random_effects(rows)
         eta = linear_predictor(design, estimate.coef, without, beyond)
         variance, errors = self._variances(rows, estimate.level_priors), self._errors(rows)
@@ -92,7 +92,7 @@ class Averages:
         estimate, sd = self.analysis.estimate, np.sqrt(np.maximum(variance, 0))
         family, main = estimate.family, estimate.layout.design.main
         linear = family.link.name == "identity" or not sd.any()
-        mean = slope = of_variance = 0.0
+        mean = slope = of_variance = np.zeros(())
         for weight, node in [(1.0, 0 * sd[:, :1])] if linear else _nodes(sd):
             moved = eta if linear else eta.copy()
             if not linear:
@@ -104,7 +104,7 @@ class Averages:
             # Stein's identity gives the second derivative from the first.
             by_predictor = gradients.reshape(len(own), -1, own.shape[1])[:, main]
             of_variance = of_variance + by_predictor * (node / np.where(sd > 0, 2 * sd, np.inf))
-        return np.asarray(mean), np.asarray(slope), np.asarray(of_variance)
+        return mean, slope, of_variance
 
     def covariance(self, slopes: Matrix, of_coef: Matrix, whole: bool) -> Array:
         """Return that of some averages, or its diagonal, given the coefficients' own."""

@@ -145,7 +145,7 @@ def _matched(sample: Population, analysis: Analysis) -> Population:
     means = own @ sample.share
     own -= means[:, None]
     size = np.sqrt(own**2 @ sample.share)
-    size[size == 0] = np.inf
+    size[size <= 1e-6 * np.abs(means)] = np.inf  # constant, but for rounding
     own /= size[:, None]
     gap = (sums[1:] / sums[0] - means) / size
     tilt = np.linalg.lstsq((own * sample.share) @ own.T, gap, rcond=1e-9)[0]

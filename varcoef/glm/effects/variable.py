@@ -86,7 +86,7 @@ class Variable:
                 if code in self._codes and encoder.expressions[code].bare:
                     return replace(axis, name=self.name)
         if (given := self._given) is None:
-            raise ValueError(f"data lacks {self.name!r}, whose values are needed. Add the column.")
+            raise ValueError(f"data lacks {self.name!r}, whose range is needed. Add the column.")
         zone = zone_name(given) if isinstance(given, pd.DatetimeIndex) else None
         numbers = given if zone is None else days(given)
         return Axis(self.name, "linear", np.nanmin(numbers), np.nanmax(numbers), None, zone)
@@ -136,6 +136,7 @@ class Variable:
         if isinstance(values, pd.Index):
             delta = pd.Timedelta(seconds=max(round(step * 86_400), 1))
             return values - delta, values + delta, 2 * delta / pd.Timedelta(days=1)
+        assert isinstance(values, np.ndarray)
         if np.nanmin(np.abs(values)) > 0:  # stay on the same side of zero, for a logarithm
             step = min(step, 0.01 * np.nanmin(np.abs(values)))
         return values - step, values + step, 2 * step

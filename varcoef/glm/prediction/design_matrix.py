@@ -46,7 +46,7 @@ def design_matrix(estimate: Estimate, data: Any, which: str, extrapolate: str) -
             weight[predictor] = 1
             weight = weight if len(weight) > 1 else weight[0]
             dense = design_rows(design, rows, weight, extrapolate == "linear")
-        own = dense[positions]
+        own: np.ndarray = dense[positions]
         if centered:
             free = [at for at in positions if at not in layout.held]
             own = np.linalg.lstsq(layout.transform[positions][:, free].T, dense[free])[0]

@@ -68,7 +68,7 @@ def _draw_against_normal(ax: Any, values: Vector, name: str, title: str) -> None
 
 def _standardized_effects(estimate: Estimate) -> dict[str, Vector]:
     """Return each random intercept or slope that varies, over its spread among the levels."""
-    found = {}
+    found: dict[str, Vector] = {}
     for factor in estimate.layout.random:
         for name, effect, place in factor.effects():
             own = factor.values(estimate.coef)[:, place.start]

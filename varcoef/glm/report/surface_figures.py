@@ -24,26 +24,25 @@ def draw_surface(
 ) -> None:
     """``words`` are for the two modifiers, the title and the colours. The second axes, if there
     are any, get the errors."""
-    smooth, (ax, error_ax), (*names, title, quantity) = view.smooth, axes, words
+    smooth, (ax, error_ax), (across, up, title, quantity) = view.smooth, axes, words
     points, kinds = smooth.grid(SIZE), style.kinds(2)
     value, se, *ends = view.at(points, style.alpha).reshape(-1, SIZE, SIZE)
     x, y = smooth.axes[0].labels(points[0][::SIZE]), smooth.axes[1].labels(points[1][:SIZE])
     outside, shown = _distance_from_rows(smooth.density, n_rows), np.exp if ratio else np.asarray
     neutral = view.mean if is_baseline else 0.0
-    plotting.draw_map(
-        ax, x, y, shown(value), outside, quantity, None if is_baseline else shown(0.0), ratio
-    )
+    center = None if is_baseline else 1.0 if ratio else 0.0
+    plotting.draw_map(ax, x, y, shown(value), outside, quantity, center, ratio)
     if kinds and np.isfinite(se).all():
         lower, upper = ends[2:] if kinds[0] == "band" else ends[:2]
         text = "may equal its mean" if is_baseline else "may have no effect"
         doubt = np.minimum(upper - neutral, neutral - lower)
         plotting.hatch(ax, x, y, doubt, outside, f"{text} ({100 * (1 - style.alpha):g}% level)")
-    plotting.label(ax, *names, title)
+    plotting.label(ax, across, up, title)
     if error_ax is not None and np.isfinite(se).all():
         plotting.draw_map(
             error_ax, x, y, se, outside, "of the logarithm" * ratio, None, False, "Greys"
         )
-        plotting.label(error_ax, *names, "Standard error")
+        plotting.label(error_ax, across, up, "Standard error")
 
 
 def _distance_from_rows(density: Matrix, n_rows: int) -> Matrix:

@@ -10,7 +10,7 @@ import pandas as pd
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.rows.sketch import Sketch
 from varcoef.glm.checks import check_within_range
-from varcoef.glm.data.columns import Values, clean, days, in_zone, single_column
+from varcoef.glm.data.columns import Values, as_days, clean, days, in_zone, single_column
 
 TAIL_SHARE = 0.25  # of an automatic rank axis that stays linear, so that sparse tails may bend
 # These lie just off round numbers, on which evenly spaced data would sit at the mercy of rounding.
@@ -97,7 +97,8 @@ class Axis:
         listed = values if np.ndim(values) else [values]
         try:
             if self.timezone is None:
-                result = np.asarray(listed, dtype=float)
+                lasting = pd.api.types.infer_dtype(listed).startswith("timedelta")
+                result = as_days(pd.TimedeltaIndex(listed)) if lasting else np.array(listed, float)
             else:
                 if isinstance(clean(listed, self.name), np.ndarray):
                     raise TypeError
