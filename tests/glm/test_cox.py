@@ -239,3 +239,24 @@ def test_refusals_name_the_remedy(formula, options, message):
 def test_dask_is_refused():
     with pytest.raises(ValueError, match="compute"):
         fit("Surv(stop, event) ~ x", dd.from_pandas(cohort(60), 2))
+
+
+@pytest.mark.parametrize("terms", ["vc(z, years)", "z + left"])
+def test_the_time_in_other_units_is_refused(terms):
+    data = cohort().assign(years=lambda d: (d["stop"] * 7).round(1), left=lambda d: -d["stop"])
+    with pytest.raises(varcoef.FormulaError, match="reads the time at which each row ends"):
+        fit(f"Surv(stop, event) ~ {terms}", data)
+
+
+def test_fits_in_different_strata_are_not_compared():
+    data = cohort().assign(half=np.arange(500) % 2)
+    fits = [fit(f"Surv(stop, event) ~ z{more}", data) for more in ("", " + strata(half)")]
+    with pytest.raises(ValueError, match="different strata"):
+        varcoef.compare(*fits)
+
+
+def test_durations_are_read_as_days():
+    data = cohort().assign(stop=lambda d: pd.to_timedelta(100 * d["stop"], "D"))
+    results, at = fit("Surv(stop, event) ~ vc(z, stop)", data), pd.to_timedelta([5, 20], "D")
+    assert_allclose(results.curve("z", at=at), results.curve("z", at=[5, 20]))
+    assert_allclose(results.survival(data[:2], at), results.survival(data[:2], [5, 20]))

@@ -63,7 +63,8 @@ def test_partition_and_tile_size(data, formula, family, options, monkeypatch):
 @each_setting
 def test_frequency_weights_equal_repeated_rows(data, formula, family, options):
     data = data.assign(w=data["w"] - 1 + (data["x"] > 0))
-    repeated = fit(formula, data.loc[data.index.repeat(data["w"])], family, **options)
+    # Unless they are said to be independent, exact copies are found to be correlated.
+    repeated = fit(formula, data.loc[data.index.repeat(data["w"])], family, time=None, **options)
     weighted = fit(formula, data, family, freq_weights="w", **options)
     assert_same(weighted, repeated, data)
     assert_allclose(weighted.llf, repeated.llf)

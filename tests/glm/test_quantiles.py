@@ -6,12 +6,13 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import signal, stats
 
 import varcoef
 from tests.fitting import fit
 from varcoef import Quantile
 from varcoef.datasets import load_table
+from varcoef.stacking import VaryingCoefRegressor
 
 
 def fan(n=4000, seed=0, noise=stats.norm):
@@ -131,3 +132,51 @@ def test_intervals_have_one_width_if_the_noise_has_or_if_so_asked():
         results = fit("y ~ z + u", data, **options)
         width = np.diff(results.get_prediction().conf_int(obs=True))
         assert_allclose(width, 2 * 1.96 * np.sqrt(results.scale), rtol=0.01)
+
+
+def series(n=500):
+    rng = np.random.default_rng(0)
+    noise = signal.lfilter([1], [1, -0.6], rng.normal(size=n))
+    return pd.DataFrame({"t": np.arange(n), "y": np.sin(np.arange(n) / 80) + noise})
+
+
+@pytest.mark.parametrize("levels", [[0.9], [0.1, 0.95]])
+def test_a_series_keeps_its_levels_and_is_asked_for_groups(levels):
+    data = series()
+    results = fit("y ~ vc(1, t)", data, Quantile(levels))
+    below = data[["y"]].to_numpy() < np.reshape(results.predict(data), (len(data), -1))
+    assert_allclose(below.mean(axis=0), levels, atol=0.01)
+    assert "stretches of time as groups=" in str(results.check())
+    with pytest.raises(ValueError, match="time= cannot be combined with the quantile"):
+        fit("y ~ vc(1, t)", data, Quantile(levels), time="t")
+
+
+def test_frequency_weights_are_no_process_in_time():
+    data = fan(600).assign(w=np.resize([1, 2, 3], 600))
+    assert fit("e ~ vc(1, u)", data, freq_weights="w").cov_type == "robust"
+
+
+def test_the_estimator_scores_quantiles_by_their_check_loss():
+    data, levels = fan(500), [0.2, 0.9]
+    model = VaryingCoefRegressor("vc(1 + z, u)", family=Quantile(levels))
+    found = model.fit(data[["z", "u"]], data["y"]).predict(data[["z", "u"]])
+
+    def loss(quantiles):
+        excess = data[["y"]].to_numpy() - quantiles
+        return (excess * (levels - 1.0 * (excess < 0))).sum(axis=0)
+
+    expected = np.mean(1 - loss(found) / loss(np.quantile(data["y"], levels)))
+    assert model.score(data[["z", "u"]], data["y"]) == pytest.approx(expected, rel=1e-3)
+
+
+def test_heavy_tails_are_fitted_alike_in_any_units():
+    data = fan(150, noise=stats.t(2))
+    fits = [fit("y ~ vc(z, u)", data.assign(y=data["y"] * k), "student_t") for k in (1, 1e5)]
+    assert fits[0].convergence == fits[1].convergence
+    assert_allclose(fits[1].predict(), 1e5 * fits[0].predict(), atol=1)
+
+
+@pytest.mark.parametrize("response", ["I(2 * z)", "I(y * (z > 0.3))"])
+def test_a_spread_that_vanishes_is_refused(response):
+    with pytest.raises(ValueError, match="likelihood has no maximum"):
+        fit(f"{response} ~ vc(1, u) + z", fan(500), "student_t")

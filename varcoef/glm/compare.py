@@ -56,6 +56,11 @@ def compare(*results: GLMVaryingCoefResults, names: Sequence[str] | None = None)
                 f"The fits of {one.formula!r} and {other.formula!r} have different rows, although "
                 "as many. Drop the rows that any of the models lacks, and fit again."
             )
+        if one.layout.encoder.baseline != other.layout.encoder.baseline:
+            raise ValueError(
+                f"The fits of {one.formula!r} and {other.formula!r} have different strata, so "
+                "their partial likelihoods cannot be compared. Give both the same strata()."
+            )
         if one.family.discrete != other.family.discrete:
             raise ValueError(
                 f"The likelihoods of {one.family.name} and {other.family.name} fits cannot be "

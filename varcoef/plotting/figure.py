@@ -19,6 +19,7 @@ LEGEND: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "font
 NO_EFFECT: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
 DENSITY_HEIGHT = 0.07  # as a share of the panel
 ROOM = 0.25  # for bands, beyond the span of what must be seen
+LABEL_WIDTH = 34  # characters that fit along a panel's height
 TITLE_WIDTH = 46  # characters that fit over a panel
 
 
@@ -71,7 +72,7 @@ def key_below(figure: Figure, axes: list[Axes]) -> None:
 
 
 def label(ax: Axes, x: object, y: object, title: object = "") -> None:
-    ax.set(xlabel=plain(x), ylabel=plain(y))
+    ax.set(xlabel=plain(x), ylabel=plain(textwrap.fill(str(y), LABEL_WIDTH)))
     lines = (textwrap.fill(line, TITLE_WIDTH) for line in str(title).splitlines())
     ax.set_title(plain("\n".join(lines)), fontsize="medium")
     ax.spines[["top", "right"]].set_visible(False)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.metrics import d2_pinball_score, r2_score
 from sklearn.utils import Tags, check_array
 
 from varcoef._progress import Progress
@@ -151,6 +152,22 @@ class VaryingCoefRegressor(RegressorMixin, _VaryingCoef):
     def predict(self, X: Table) -> np.ndarray:
         """Give the mean of the response."""
         return self._mean(X)
+
+    def score(self, X: Table, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the share of squared error explained; for quantiles, that of their check loss."""
+        found, family = self.predict(X), self.results_._estimate.family
+        if family.calibrates:
+            pairs = zip(np.atleast_2d(found.T), family.settings, strict=True)
+            shares = [
+                d2_pinball_score(y, q, sample_weight=sample_weight, alpha=a) for q, a in pairs
+            ]
+            return float(np.mean(shares))
+        if found.ndim > 1:
+            raise ValueError(
+                f"The {family.name} family predicts probabilities, which have no squared error. "
+                "Score predict() with sklearn.metrics.log_loss."
+            )
+        return float(r2_score(y, found, sample_weight=sample_weight))
 
 
 class VaryingCoefClassifier(ClassifierMixin, _VaryingCoef):

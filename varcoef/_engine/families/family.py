@@ -112,7 +112,8 @@ class Family(Likelihood):
     @property
     def can_be_whitened(self) -> bool:
         """Whether its working residuals can carry a process in time."""
-        return self.n_predictors == 1 and not self.has_risk_sets
+        # A process would take a quantile of the noise about it, for one of the response.
+        return self.n_predictors == 1 and not (self.has_risk_sets or self.calibrates)
 
     @property
     def settings(self) -> tuple[float, ...]:

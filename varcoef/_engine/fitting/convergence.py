@@ -15,7 +15,8 @@ REASONS = {
     "smoothing": (False, "The smoothing was still moving. Raise maxiter, or fix it with lam=."),
     "no_descent": (
         False,
-        "No step lowered the penalized deviance. Use a link that keeps the mean in its range.",
+        "No step lowered the penalized deviance. Simplify the model, or use a link that keeps the "
+        "mean in its range.",
     ),
     "family_parameter": (
         False,

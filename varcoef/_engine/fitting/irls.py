@@ -33,6 +33,7 @@ ROUNDING_DECREMENT = 1e-6  # a chi-square that the deviance may be too coarse to
 ROUNDING_RSS = 1e-12  # share of the first sum of squares
 SUFFICIENT_GAIN = 0.2  # of what a step promises; under a non-canonical link, less has overshot
 MAX_HALVINGS = 25
+COLLAPSED = 1e8  # growth of the information, at which a spread is on its way to zero
 
 
 def iterate(task: Task, start: Vector | Solution | None) -> Solution:
@@ -48,6 +49,7 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
     penalties, damping, separation = task.penalties, Damping(task), Separation(task)
     strengths = strengths or initial_strengths(gram, penalties, nobs)
     floor = ROUNDING_RSS * gram.pearson + 1e-200
+    first_information = gram.information.trace()
     started_near, decrement = task.family.linear or start is not None, np.inf
 
     for n_iter in range(1, task.maxiter + 1):
@@ -74,6 +76,8 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
             reason = "rounding" if decrement < ROUNDING_DECREMENT else "no_descent"
             break
         (coef, gram), comparable = accepted, True
+        if task.family.needs_pilot and gram.information.trace() > COLLAPSED * first_information:
+            raise no_spread()
     else:
         reason = "smoothing" if (exact or short) and not settled else "maxiter"
     return Solution(
@@ -86,6 +90,14 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
         convergence=stopped(reason, n_iter),
         aliases=aliases,
         separated=separated,
+    )
+
+
+def no_spread() -> ValueError:
+    return ValueError(
+        "The likelihood has no maximum: the model passes through some rows exactly, and their "
+        "spread shrinks to zero. That comes of few rows, many equal responses or no noise. Use a "
+        "simpler scale_formula=, or the gaussian family without one."
     )
 
 
@@ -189,7 +201,9 @@ def _halve(
     # Whitened steps solve estimating equations, of which the deviance is no measure.
     if comparable and feasible and model.timeline is None and not dense[penalties.pinned].any():
         limit = objective(model.gram, coef)
-        limit += 1e-11 * abs(limit) + 1e-14 * np.abs(task.totals.response).sum()  # rounding
+        limit += 1e-11 * abs(limit)  # rounding
+        if not task.family.needs_pilot:  # there the deviance is free of the response's units
+            limit += 1e-14 * np.abs(task.totals.response).sum()
     due = 0.0
     if len(step) == n_coef:  # level effects may undo the rest of a step, so it promises less
         due = SUFFICIENT_GAIN * float(step @ model.gram.information @ step)

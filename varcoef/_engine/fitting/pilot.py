@@ -9,7 +9,7 @@ import numpy as np
 
 from varcoef._engine.arrays import NO_INFORMATION, Array, Vector
 from varcoef._engine.families.likelihood import weighted_squares
-from varcoef._engine.fitting.irls import working_model
+from varcoef._engine.fitting.irls import no_spread, working_model
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
@@ -23,6 +23,7 @@ from varcoef._engine.solve.minimum import Minimum
 WILD, OUTLYING = 20.0, 2.0  # standard deviations: of a response, and of a residual
 MOST_STEPS, SETTLED = 8, 0.9  # the steps end once the residuals keep this share of their size
 START_ROWS_PER_COEF = 25  # of a pilot that only starts the fit
+NO_NOISE = 1e-8  # share of the response's spread, which the ridge alone may leave
 RIDGE = 1e-9  # share of its information, for a column that the sample lacks or repeats
 
 
@@ -41,6 +42,8 @@ def piloted(task: Task) -> Task:
     spread = fit_spread(design, rows, location, residual, count)
     own = spread.relative(design, rows, location)
     size = _size(residual / own, count)
+    if not task.family.calibrates and size < NO_NOISE * _size(rows.y - rows.y.mean(), count):
+        raise no_spread()
     edf = minimum.edf[design.predictor_of_coef == 0].sum()
     family = task.family.piloted(
         rows.y, residual / own / size, count * task.totals.weight / count.sum(), edf

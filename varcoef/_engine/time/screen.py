@@ -43,8 +43,9 @@ def _by_place(
     result = np.zeros((len(bases), 4, N_BINS + 1))
     for rows in chunk.rows.tiles(TILE_ROWS[1]):
         root, residual, _ = family.working(rows, predictor(rows))
-        score, count = or_one(root) * residual, rows.frequency
-        each = score, score**2 / or_one(count), None if root is None else root**2, count
+        # The copies that a frequency weight counts are independent by the user's word.
+        score = or_one(root) * residual
+        each = score, score**2, None if root is None else root**2, None
         for own, (b, basis) in zip(result, bases, strict=True):
             (x,) = basis.places(rows.blocks[b].cell, rows.blocks[b].t)
             bins = (x * N_BINS + 0.5).astype(np.intp)
@@ -97,7 +98,10 @@ def neighbours_in_table(solution: Solution, in_time: bool) -> tuple[float, float
 
 def _neighbours(family: Family, predictor: Any, path: Vector | None, chunk: Chunk) -> Vector:
     rows = chunk.rows
-    if path is None:
+    if family.calibrates:  # the side of a far quantile on which a row lies says little
+        residual = rows.y - np.atleast_2d(predictor(rows)).mean(axis=0)
+        residual /= rows.spread
+    elif path is None:
         residual = family.residuals(rows, predictor(rows), "pearson").reshape(-1, rows.n)[-1]
     else:
         root, residual, _ = family.working(rows, predictor(rows))

@@ -94,8 +94,6 @@ def _with_clock(fit: Fit, block: int) -> Fit:
     source = training.source.map(partial(_with_time, smooth, block))
     encoder = replace(training.encoder, clock=(smooth.modifiers[0], smooth.axes[0]))
     training, task = replace(training, source=source, encoder=encoder), fit.solution.task
-    if task.source is not fit.training.source:  # a pilot has added to the rows
-        source = task.source.map(partial(_with_time, smooth, block))
     return replace(
         fit,
         training=training,

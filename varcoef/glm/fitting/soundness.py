@@ -27,7 +27,7 @@ def check_roles(roles: Roles, family: Family, formula: Formula) -> None:
         for text in (text for text, given in conflicts.items() if given):
             raise ValueError(f"A sampling design cannot be combined with {text}.")
     if roles.time is not None and (roles.second_groups or not family.can_be_whitened):
-        other = "several quantiles" if family.settings[1:] else f"the {family.name} family"
+        other = f"the {family.name} family"
         other = f"{next(iter(formula.submodels))}_formula=" if formula.submodels else other
         other = "two ways of clustering" if roles.second_groups else other
         raise ValueError(

@@ -40,10 +40,8 @@ def _quantity(estimate: Estimate, table: pd.DataFrame, style: Style) -> str:
         return f"quantile of {name}"
     if family.discrete and family.mean_range == (0, 1):
         levels = estimate.response.levels
-        named = (
-            levels is not None and family.n_predictors == 1 and levels.inferred_type != "boolean"
-        )
-        return f"probability of {name}" + (f" = {levels[1]}" if named else "")  # type: ignore[index]
+        plain = levels is None or family.n_predictors > 1 or levels.inferred_type == "boolean"
+        return f"probability of {name}" + ("" if plain or levels[1] == name else f" = {levels[1]}")  # type: ignore[index]
     return f"mean {name}"
 
 

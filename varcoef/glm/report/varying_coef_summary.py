@@ -69,7 +69,9 @@ def _inert(cell: str) -> str:
 class _Table(SimpleTable):
     """statsmodels' own tables leave the characters of HTML and LaTeX as they are."""
 
-    def __init__(self, cells: Cells, escape: Callable[[str], str] = str) -> None:
+    def __init__(
+        self, cells: Cells, escape: Callable[[str], str] = str, width: int = WIDTH
+    ) -> None:
         self._cells = cells
         headers, *rows = ([escape(cell) for cell in row] for row in (cells[0], *cells[1]))
         aligns = "r" if headers else "rlr"
@@ -77,7 +79,7 @@ class _Table(SimpleTable):
             max(map(len, column)) for column in zip(*filter(None, [headers, *rows]), strict=True)
         ]
         growing = range(1, len(widths)) if headers else (1, 3)
-        for i in range(WIDTH - sum(widths) - 2 * (len(widths) - 1)):
+        for i in range(width - sum(widths) - 2 * (len(widths) - 1)):
             widths[growing[i % len(growing)]] += 1
         text: dict[str, Any] = {"colsep": "  ", "colwidths": widths, "data_aligns": aligns}
         text |= {"header_align": "r", "table_dec_above": "=", "table_dec_below": None}
@@ -108,8 +110,9 @@ class VaryingCoefSummary(Summary):
         self.extra_txt = "\n".join(["Notes:", *map(wrap.fill, numbered)])
 
     def as_text(self) -> str:
-        tables = [table.as_text() for table in self.tables]
-        return "\n".join([TITLE.center(WIDTH).rstrip(), *tables, "=" * WIDTH, "", self.extra_txt])
+        width = max(table.as_text().index("\n") for table in self.tables)
+        tables = [_Table(cells, width=width).as_text() for cells in self._cells]
+        return "\n".join([TITLE.center(width).rstrip(), *tables, "=" * width, "", self.extra_txt])
 
     def as_html(self) -> str:
         tables = "\n".join(table.as_html() for table in self.tables)
@@ -138,7 +141,8 @@ class VaryingCoefSummary(Summary):
         notes = [
             rf"\noindent {{[}}{i}{{]}} {_latex(note)}" for i, note in enumerate(self._notes, 1)
         ]
-        table = "\n".join([r"{\small\noindent", *lines, r"\hline", r"\end{tabular}"])
+        opening = r"{\footnotesize\setlength{\tabcolsep}{4pt}\def\arraystretch{1.2}\noindent"
+        table = "\n".join([opening, *lines, r"\hline", r"\end{tabular}\smallskip"])
         return "\n\n".join([table, *notes]) + "\n}"
 
     def as_csv(self) -> str:
