@@ -2,27 +2,32 @@
 Quick start
 ===========
 
-In the RAND Health Insurance Experiment, does cost sharing deter visits to the doctor as much
-among the chronically ill? The table ships with statsmodels.
+442 patients with diabetes were each examined once, and the progress of their disease was measured
+a year later (Efron and others, 2004). Do the sexes differ, and at what ages? The table ships with
+scikit-learn, which does not say which sex is which.
 """
 
-from statsmodels.datasets import randhie
+from sklearn.datasets import load_diabetes
 
 from varcoef import GLMVaryingCoef
 
-data = randhie.load_pandas().data.rename(
-    columns={"mdvis": "visits", "lncoins": "coinsurance", "physlm": "limited", "disea": "illness"}
-)
-data["illness"] = data["illness"].clip(upper=35)  # only a few people score higher
+names = {"target": "progression", "s3": "hdl", "s5": "triglycerides"}
+data = load_diabetes(as_frame=True, scaled=False).frame.rename(columns=names)
+data["sex"] = data["sex"].map({1: "A", 2: "B"})
 
 # %%
-# ``vc(coinsurance, illness)`` lets the coefficient of log coinsurance be a smooth function of
-# the index of chronic illness. ``vc(1, illness)`` is the effect of illness itself. Each person
-# has up to five yearly rows, which the table does not link, so the bands are on the narrow side.
+# ``vc(1 + sex, age)`` gives a smooth curve in age for sex A, and another for B's difference from
+# it. The other terms are ordinary ones.
 
-formula = "visits ~ vc(1 + coinsurance + limited, illness, k=10) + idp + hlthp"
-results = GLMVaryingCoef.from_formula(formula, data, family="negative_binomial").fit()
+formula = "progression ~ vc(1 + sex, age) + bmi + bp + hdl + triglycerides"
+results = GLMVaryingCoef.from_formula(formula, data).fit()
 print(results.summary())
+
+# %%
+# At equal body mass, blood pressure and lipids, the disease advances 23 points less in sex B on
+# average, and ``p_constant`` says that the gap depends on age. It lies in the young:
+
+print(results.significant_ranges("sex"))
 
 # %%
 # Each panel shows a curve with its bands, the best constant, and where the data lie.
