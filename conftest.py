@@ -2,6 +2,7 @@
 
 import doctest
 import os
+import pkgutil
 from pathlib import Path
 
 import matplotlib
@@ -41,17 +42,41 @@ def close_figures():
     plt.close("all")
 
 
-@pytest.fixture(scope="session")
-def _example():
-    """Run the example of the results' class, whose names those of its methods use."""
-    names = {}
-    for example in doctest.DocTestParser().get_examples(varcoef.GLMVaryingCoefResults.__doc__):
+def _run_example(cls, names):
+    for example in doctest.DocTestParser().get_examples(cls.__doc__ or ""):
         exec(example.source, names)
+    return names
+
+
+@pytest.fixture(scope="session")
+def shared_names():
+    """Run the example of the results' class, whose names any other example may use."""
+    names = _run_example(varcoef.GLMVaryingCoefResults, {})
     return {name: names[name] for name in ("GLMVaryingCoef", "trial", "results")}
+
+
+@pytest.fixture
+def names_after_example(shared_names):
+    """Give a function that runs a class's example, which those of its methods continue."""
+
+    def run(cls):
+        if issubclass(varcoef.GLMVaryingCoefResults, cls):
+            return dict(shared_names)
+        while cls.__name__.startswith("_") and cls.__subclasses__():
+            cls = cls.__subclasses__()[0]
+        return _run_example(cls, dict(shared_names))
+
+    return run
 
 
 @pytest.fixture(autouse=True)
 def _for_doctests(request):
     if isinstance(request.node, pytest.DoctestItem):
-        request.getfixturevalue("doctest_namespace").update(request.getfixturevalue("_example"))
-        request.getfixturevalue("monkeypatch").chdir(request.getfixturevalue("tmp_path"))
+        fixture, test = request.getfixturevalue, request.node.dtest
+        fixture("monkeypatch").chdir(fixture("tmp_path"))
+        owner = pkgutil.resolve_name(test.name.rpartition(".")[0] or test.name)
+        is_method = isinstance(owner, type)
+        test.globs.clear()  # a reader does not have the module's own imports
+        test.globs.update(
+            fixture("names_after_example")(owner) if is_method else fixture("shared_names")
+        )

@@ -29,6 +29,13 @@ class Network(NamedTuple):
         have none (``pandas.NA``).
     features : scipy.sparse.csr_array
         A row per node, in the graph's order.
+
+    Examples
+    --------
+    >>> from varcoef.datasets import load_network
+    >>> network = load_network("cora")  # doctest: +SKIP
+    >>> len(network.graph), len(network.labels), network.features.shape  # doctest: +SKIP
+    (2708, 2708, (2708, 1433))
     """
 
     graph: nx.Graph
@@ -39,8 +46,14 @@ class Network(NamedTuple):
 def network_names() -> list[str]:
     """List the names that :func:`load_network` accepts.
 
+    Returns
+    -------
+    list of str
+        In alphabetical order.
+
     Examples
     --------
+    >>> from varcoef.datasets import network_names
     >>> "pubmed" in network_names()
     True
     """
@@ -70,6 +83,7 @@ def load_network(name: str) -> Network:
 
     Examples
     --------
+    >>> from varcoef.datasets import load_network
     >>> graph, labels, features = load_network("cora")  # doctest: +SKIP
     >>> graph.number_of_edges(), features.shape  # doctest: +SKIP
     (5278, (2708, 1433))

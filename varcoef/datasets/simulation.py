@@ -31,8 +31,14 @@ def make_dynamic_stacking(case: int, n: int = 2000, seed: int | None = 0) -> pd.
     -----
     A model that does not see ``w`` estimates coefficients about 0.85 times those above.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
+    >>> from varcoef.datasets import make_dynamic_stacking
     >>> make_dynamic_stacking(3, n=5).columns.tolist()
     ['y', 'z1', 'z2', 'u']
     """
@@ -61,6 +67,8 @@ def dynamic_stacking_probability(case: int, data: pd.DataFrame) -> pd.Series:
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> from varcoef.datasets import dynamic_stacking_probability
     >>> middle = pd.DataFrame({"z1": [0.5], "z2": [0.5], "u": [0.1]})
     >>> dynamic_stacking_probability(1, middle).round(6).tolist()
     [0.5]
@@ -97,6 +105,7 @@ def make_trial(n: int = 2000, seed: int | None = 0) -> pd.DataFrame:
 
     Examples
     --------
+    >>> from varcoef.datasets import make_trial
     >>> make_trial().shape
     (2000, 10)
     """

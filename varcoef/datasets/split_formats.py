@@ -26,6 +26,13 @@ class Splits(NamedTuple):
         The nodes on which to choose settings.
     test : numpy.ndarray of shape (n_splits, n_nodes)
         The nodes to score.
+
+    Examples
+    --------
+    >>> from varcoef.datasets import load_splits
+    >>> splits = load_splits("cora")  # doctest: +SKIP
+    >>> [int(mask[0].sum()) for mask in splits]  # doctest: +SKIP
+    [140, 500, 1000]
     """
 
     train: np.ndarray

@@ -13,8 +13,14 @@ from varcoef.datasets.split_formats import Splits
 def split_names() -> list[str]:
     """List the networks that :func:`load_splits` accepts.
 
+    Returns
+    -------
+    list of str
+        In alphabetical order.
+
     Examples
     --------
+    >>> from varcoef.datasets import split_names
     >>> "pubmed" in split_names(), "cora_large" in split_names()
     (True, False)
     """
@@ -45,6 +51,7 @@ def load_splits(name: str) -> Splits:
 
     Examples
     --------
+    >>> from varcoef.datasets import load_network, load_splits
     >>> graph, labels, features = load_network("cora")  # doctest: +SKIP
     >>> train, val, test = load_splits("cora")  # doctest: +SKIP
     >>> train.shape, len(labels[train[0]]), len(labels[test[0]])  # doctest: +SKIP

@@ -12,8 +12,14 @@ TEXT_COLUMNS = {"breast-cancer": {"deg-malig": str}, "chickweight": {"Diet": str
 def table_names() -> list[str]:
     """List the names that :func:`load_table` accepts.
 
+    Returns
+    -------
+    list of str
+        In alphabetical order.
+
     Examples
     --------
+    >>> from varcoef.datasets import table_names
     >>> "ionosphere" in table_names()
     True
     """
@@ -39,6 +45,7 @@ def load_table(name: str) -> pd.DataFrame:
 
     Examples
     --------
+    >>> from varcoef.datasets import load_table
     >>> load_table("ethanol").columns.tolist()  # doctest: +SKIP
     ['NOx', 'C', 'E']
     """

@@ -26,9 +26,14 @@ def compare(*results: GLMVaryingCoefResults, names: Sequence[str] | None = None)
         ``bic``, ``aic_corrected``, and ``delta``, its excess over the least. The likelihood
         takes rows as independent, so with ``groups`` the criteria favour larger models.
 
+    References
+    ----------
+    Wood, Pya and Säfken (2016). Smoothing parameter and model selection for general smooth models.
+    *Journal of the American Statistical Association* 111, 1548-1563.
+
     Examples
     --------
-    >>> from varcoef import GLMVaryingCoef
+    >>> from varcoef import GLMVaryingCoef, compare
     >>> from varcoef.datasets import make_dynamic_stacking
     >>> data = make_dynamic_stacking(3)
     >>> formulas = ["y ~ z1 + z2", "y ~ vc(z1, u) + z2"]

@@ -15,9 +15,15 @@ def load(
 
     Parameters
     ----------
-    path : str or path
+    path : str or path-like
+        The file.
     functions : mapping, optional
         The functions that the formula calls, by name, beyond NumPy's ufuncs and patsy's helpers.
+
+    Returns
+    -------
+    GLMVaryingCoefResults
+        Without the training rows, as after ``remove_data``.
 
     Raises
     ------
@@ -27,7 +33,7 @@ def load(
     Examples
     --------
     >>> import tempfile
-    >>> from varcoef import GLMVaryingCoef
+    >>> from varcoef import GLMVaryingCoef, load
     >>> from varcoef.datasets import make_dynamic_stacking
     >>> results = GLMVaryingCoef.from_formula("y ~ vc(z1, u)", make_dynamic_stacking(3)).fit()
     >>> with tempfile.TemporaryDirectory() as folder:

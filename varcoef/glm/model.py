@@ -53,9 +53,20 @@ sampling_strata, subset, missing, progress
         As in :meth:`from_formula`.
     k, knots, period, axis, shape
         As in ``vc(...)``.
+    **refused
+        As in :meth:`from_formula`.
+
+    References
+    ----------
+    Hastie and Tibshirani (1993). Varying-coefficient models. *Journal of the Royal Statistical
+    Society B* 55, 757-796.
+
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
 
     Examples
     --------
+    >>> from varcoef import GLMVaryingCoef
     >>> from varcoef.datasets import make_dynamic_stacking
     >>> data = make_dynamic_stacking(3)
     >>> model = GLMVaryingCoef(data["y"], data[["z1", "z2"]], data["u"], family="binomial")
@@ -164,9 +175,17 @@ sampling_strata, subset, missing, progress
         eval_env : int or mapping, default 0
             Where the formula's other names are found: so many frames above the caller, or in
             this mapping.
+        **refused
+            Any other keyword raises a TypeError. For ``weights`` and the like, it says what to use.
+
+        Returns
+        -------
+        GLMVaryingCoef
+            The model, ready to :meth:`fit`.
 
         Examples
         --------
+        >>> from varcoef import GLMVaryingCoef
         >>> from varcoef.datasets import make_dynamic_stacking
         >>> data = make_dynamic_stacking(3)
         >>> model = GLMVaryingCoef.from_formula("y ~ vc(z1, u) + z2", data, family="binomial")
@@ -262,6 +281,29 @@ sampling_strata, subset, missing, progress
             Laplace's method, which all other random effects get.
         progress : bool or "auto", default "auto"
             Show a progress bar; "auto" does once the fit has run for three seconds.
+
+        Returns
+        -------
+        GLMVaryingCoefResults
+
+        References
+        ----------
+        Wood (2011). Fast stable restricted maximum likelihood and marginal likelihood estimation of
+        semiparametric generalized linear models. *Journal of the Royal Statistical Society B* 73,
+        3-36.
+
+        Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+        arXiv:1610.04804.
+
+        Examples
+        --------
+        >>> model.fit().converged
+        True
+
+        Han and Wilson's estimator has one smoothing parameter, chosen by cross-validation.
+
+        >>> model.fit(method="cv", shared=True).lam.nunique()
+        1
         """
         options = make_options(
             self._training,
@@ -307,8 +349,18 @@ sampling_strata, subset, missing, progress
         cv, cov_type, cov_kwds, seed, maxiter, tol, progress
             As in :meth:`fit`.
 
+        Returns
+        -------
+        GLMVaryingCoefResults
+
+        References
+        ----------
+        Wang and Leng (2008). A note on adaptive group lasso. *Computational Statistics & Data
+        Analysis* 52, 5277-5286.
+
         Examples
         --------
+        >>> from varcoef import GLMVaryingCoef
         >>> from varcoef.datasets import make_dynamic_stacking
         >>> data = make_dynamic_stacking(3)
         >>> model = GLMVaryingCoef.from_formula("y ~ vc(z1 + z2, u)", data, family="binomial")

@@ -40,11 +40,13 @@ class GLMVaryingCoefResults(
     Attributes
     ----------
     curve_names : list of str
+        The curves' full names.
     cov_type : str
         The estimate of the score's variance that ran.
     autocorrelation : float or None
         The estimated correlation of the errors of neighbours in time.
     converged : bool
+        Whether the fitting loop converged.
     convergence : Convergence
         Why the fitting loop stopped.
     deviance, scale, nobs, df_resid, df_model : float
@@ -108,7 +110,7 @@ class GLMVaryingCoefResults(
 
     @property
     def thresholds(self) -> pd.Series:
-        """Of an ordinal model: the log odds of each level or a lower one, at eta = 0."""
+        """In an ordinal model, the log odds of each level or a lower one, at eta = 0."""
         estimate = self._estimate
         if not estimate.family.takes_order:
             raise AttributeError("thresholds is for a model of ordered levels.")
@@ -116,7 +118,7 @@ class GLMVaryingCoefResults(
 
     @property
     def structure(self) -> pd.Series:
-        """After ``fit_regularized``: "zero", "constant" or "varying" for each candidate."""
+        """After ``fit_regularized``, "zero", "constant" or "varying" for each candidate."""
         if self._estimate.structure is None:
             raise AttributeError(
                 "structure comes from fit_regularized(); this fit selected nothing."
@@ -314,8 +316,9 @@ class GLMVaryingCoefResults(
 
         Returns
         -------
-        statsmodels.iolib.summary.Summary
-            It prints as text, and has ``as_html``, ``as_latex`` and ``as_csv``.
+        VaryingCoefSummary
+            A statsmodels ``Summary``. It prints as text, and has ``as_html``, ``as_latex`` and
+            ``as_csv``.
 
         Examples
         --------
@@ -360,8 +363,8 @@ class GLMVaryingCoefResults(
 
         Returns
         -------
-        tuple of Finding
-            Printed, they say what to change.
+        Diagnostics
+            A tuple of ``Finding``. Printed, they say what to change.
 
         Examples
         --------
@@ -393,6 +396,7 @@ class GLMVaryingCoefResults(
         Parameters
         ----------
         path : str or path-like
+            The file to write.
 
         Examples
         --------

@@ -133,7 +133,7 @@ class SurvivalResults:
 
     @property
     def concordance(self) -> float:
-        """Harrell's C: how often, of two rows at risk, the first event has the higher hazard."""
+        """How often, of two rows at risk, the first event has the higher hazard (Harrell's C)."""
         return survival_of(self._analysis, "concordance").concordance
 
     @property
@@ -143,5 +143,5 @@ class SurvivalResults:
 
     @property
     def resid_schoenfeld(self) -> pd.DataFrame:
-        """For each row with an event, by time: its columns less their mean over the risk set."""
+        """For each row with an event, by time, its columns less their mean over the risk set."""
         return schoenfeld_residuals(self._analysis)

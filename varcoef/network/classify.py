@@ -55,7 +55,7 @@ def classify_nodes(
     """Predict the class of every unlabelled node.
 
     A pool of unlike classifiers predicts each labelled node with its fold's labels hidden. From
-    those predictions a :class:`~varcoef.stacking.combiners.SoftmaxCombiner` learns how far to
+    those predictions a :class:`~varcoef.stacking.SoftmaxCombiner` learns how far to
     trust each member, as a smooth function of a node's place in the graph.
 
     Parameters
@@ -94,9 +94,15 @@ def classify_nodes(
     NodeClassification
         With ``labels``, ``proba``, ``summary()`` and ``plot()``.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import classify_nodes
     >>> G = nx.karate_club_graph()
     >>> result = classify_nodes(G, {0: "Mr. Hi", 33: "Officer"})
     >>> result.labels[[1, 32]].tolist()

@@ -55,9 +55,15 @@ def closeness_centrality(
     pandas.Series
         By node.
 
+    References
+    ----------
+    Wasserman and Faust (1994). *Social Network Analysis: Methods and Applications*. Cambridge
+    University Press.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import closeness_centrality
     >>> closeness_centrality(nx.path_graph(3)).round(2).tolist()
     [0.67, 1.0, 0.67]
     """

@@ -53,9 +53,18 @@ def iterative_classification(
     pandas.DataFrame
         Probabilities, node by class: the shares of the last vote.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
+    Macskassy and Provost (2007). Classification in networked data: a toolkit and a univariate case
+    study. *Journal of Machine Learning Research* 8, 935-983.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import iterative_classification
     >>> proba = iterative_classification(nx.barbell_graph(4, 0), {0: "a", 1: "a", 6: "b", 7: "b"})
     >>> proba.idxmax(axis=1).tolist()
     ['a', 'a', 'a', 'a', 'b', 'b', 'b', 'b']
@@ -97,9 +106,15 @@ def gibbs_sampling(
     pandas.DataFrame
         Probabilities, node by class: how often the node had each class.
 
+    References
+    ----------
+    Macskassy and Provost (2007). Classification in networked data: a toolkit and a univariate case
+    study. *Journal of Machine Learning Research* 8, 935-983.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import gibbs_sampling
     >>> gibbs_sampling(nx.path_graph(6), {0: "a", 5: "b"}).idxmax(axis=1).tolist()
     ['a', 'a', 'a', 'b', 'b', 'b']
     """
@@ -140,9 +155,15 @@ def relaxation_labeling(
     pandas.DataFrame
         Probabilities, node by class.
 
+    References
+    ----------
+    Macskassy and Provost (2007). Classification in networked data: a toolkit and a univariate case
+    study. *Journal of Machine Learning Research* 8, 935-983.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import relaxation_labeling
     >>> relaxation_labeling(nx.path_graph(5), {0: "a", 4: "b"})["b"].round(2).tolist()
     [0.0, 0.25, 0.5, 0.75, 1.0]
     """

@@ -78,9 +78,16 @@ def level0_features(
         ``z_local_<class>`` and ``z_rel_<class>``. ``y`` is categorical unless the classes are
         0 and 1.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> import numpy as np
+    >>> from varcoef.network import level0_features
     >>> G = nx.karate_club_graph()
     >>> level0_features(G, "club", np.eye(34)).columns.tolist()
     ['y', 'z_local', 'z_rel', 'u']

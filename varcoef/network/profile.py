@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class AccuracyProfile:
-    """The result of :func:`accuracy_profile`, which has an example.
+    """The result of :func:`accuracy_profile`.
 
     Attributes
     ----------
@@ -29,13 +29,38 @@ class AccuracyProfile:
         interval (``ci_lower``, ``ci_upper``).
     note : str or None
         Says so if the centrality is approximate.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> from varcoef.network import accuracy_profile
+    >>> truth, guess = dict(enumerate("aabb")), dict(enumerate("babb"))
+    >>> profile = accuracy_profile(nx.path_graph(4), truth, guess)
+    >>> profile.table["nodes"].tolist()
+    [2, 2]
     """
 
     table: pd.DataFrame
     note: str | None
 
     def plot(self, ax: Axes | None = None, *, label: str | None = None) -> Figure | Axes:
-        """Draw the accuracy and its interval; return the figure, or ``ax`` if it is given."""
+        """Draw the accuracy and its interval against the centrality.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default in a new figure.
+        label : str, optional
+            The line's name, for ``ax.legend()``.
+
+        Returns
+        -------
+        matplotlib.figure.Figure, or ``ax`` if that is given
+
+        Examples
+        --------
+        >>> figure = profile.plot()
+        """
         import matplotlib.pyplot as plt
 
         from varcoef.plotting import plain
@@ -84,9 +109,15 @@ def accuracy_profile(
     AccuracyProfile
         With ``table`` and ``plot()``.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import accuracy_profile
     >>> truth, guess = dict(enumerate("aabb")), dict(enumerate("babb"))
     >>> accuracy_profile(nx.path_graph(4), truth, guess).table["accuracy"].to_dict()
     {1.0: 0.5, 2.0: 1.0}

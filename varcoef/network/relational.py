@@ -33,9 +33,18 @@ def wvrn(
     pandas.DataFrame
         Probabilities, node by class. Without a labelled neighbour, the class frequencies.
 
+    References
+    ----------
+    Macskassy and Provost (2007). Classification in networked data: a toolkit and a univariate case
+    study. *Journal of Machine Learning Research* 8, 935-983.
+
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
     >>> import networkx as nx
+    >>> from varcoef.network import wvrn
     >>> wvrn(nx.star_graph(4), {1: "a", 2: "a", 3: "a", 4: "b"}).loc[0].to_dict()
     {'a': 0.75, 'b': 0.25}
     """

@@ -21,7 +21,24 @@ WIDTH = 78
 
 
 class Accuracy(NamedTuple):
-    """A share of nodes classified correctly, with a 95% Wilson interval."""
+    """A share of nodes classified correctly, with a 95% Wilson interval.
+
+    Attributes
+    ----------
+    estimate : float
+        The share. All three are NaN if no node could be held out.
+    ci_lower, ci_upper : float
+        The ends of the interval.
+
+    Examples
+    --------
+    >>> import networkx as nx
+    >>> from varcoef.network import classify_nodes
+    >>> result = classify_nodes(nx.karate_club_graph(), "club", pool=["ica"])
+    >>> estimate, lower, upper = result.accuracy
+    >>> bool(lower <= estimate <= upper)
+    True
+    """
 
     estimate: float
     ci_lower: float
@@ -101,7 +118,18 @@ class NodeClassification:
         return Accuracy(estimate, lower if estimate > 0 else 0.0, upper if estimate < 1 else 1.0)
 
     def summary(self) -> str:
-        """Describe the members, their weights, and the accuracy to expect."""
+        """Describe the members, their weights, and the accuracy to expect.
+
+        Returns
+        -------
+        str
+            A console or notebook shows it without quotes.
+
+        Examples
+        --------
+        >>> result.summary().splitlines()[0]
+        'Node classification: 34 nodes, 34 labelled, 2 classes'
+        """
         n_held_out, (estimate, lower, upper) = self._training.y.size, self.accuracy
         expected = f"{estimate:.1%} (95% interval {lower:.1%} to {upper:.1%}, {n_held_out:,} nodes)"
         table = self.members.rename_axis(None).to_string(
@@ -122,7 +150,16 @@ class NodeClassification:
         return _Text("\n".join(lines))
 
     def plot(self) -> Figure:
-        """Draw each member's weight against each modifier, or as a bar if it is constant."""
+        """Draw the members' mean weights as bars, and their curves in a panel per modifier.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Examples
+        --------
+        >>> figure = result.plot()
+        """
         import matplotlib.pyplot as plt
 
         from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero
@@ -165,6 +202,15 @@ class NodeClassification:
         -------
         pandas.DataFrame
             A column per member, at the 1st to 99th percentiles of the labelled nodes.
+
+        Examples
+        --------
+        >>> import networkx as nx
+        >>> from varcoef.network import classify_nodes
+        >>> G = nx.karate_club_graph()
+        >>> varying = classify_nodes(G, "club", pool=["ica", "spreading"], modifier="degree")
+        >>> varying.weight_curves("degree").columns.tolist()
+        ['ica', 'spreading']
         """
         if self.combiner is None or modifier not in self._modifiers:
             raise ValueError(f"The weights vary with {self._modifiers}, not with {modifier!r}.")

@@ -75,23 +75,26 @@ class SequentialBoostedFeatures(TransformerMixin, Ensemble):
 
     Attributes
     ----------
-    rounds_ : pandas.DataFrame
-        By fold and member: the weighted training ``error``, the ``weight``
-        ``learning_rate * log((1 - error) / error)``, and a ``status``. After a ``"perfect"``
-        member (no error) or a ``"too weak"`` one (error above one half, weight 0) the row weights
-        stay as they were, and the member is kept. The last member's error is estimated on 1,000
-        rows if there are more.
     chains_ : list
         A chain per fold, with its fitted ``selector`` and ``members``.
     classes_ : numpy.ndarray
         The sorted labels.
 
+    References
+    ----------
+    Trivedi and Kapadia. Modified stacked generalization with sequential learning.
+
+    Freund and Schapire (1997). A decision-theoretic generalization of on-line learning and an
+    application to boosting. *Journal of Computer and System Sciences* 55, 119-139.
+
     Examples
     --------
     >>> from varcoef.datasets import make_dynamic_stacking
+    >>> from varcoef.stacking import SequentialBoostedFeatures
     >>> data = make_dynamic_stacking(3, n=300)
+    >>> X, y = data[["z1", "z2", "u"]], data["y"]
     >>> features = SequentialBoostedFeatures(passthrough="u")
-    >>> features.fit_transform(data[["z1", "z2", "u"]], data["y"]).columns.tolist()
+    >>> features.fit_transform(X, y).columns.tolist()
     ['tree', 'bayes', 'neighbors', 'u']
     """
 
@@ -125,7 +128,28 @@ class SequentialBoostedFeatures(TransformerMixin, Ensemble):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit a chain per fold; ``groups`` goes to the splitter."""
+        """Fit a chain per fold.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            The default members take text columns and missing cells.
+        y : array_like of shape (n_rows,)
+            The labels.
+        sample_weight : array_like of shape (n_rows,), optional
+            The row weights with which each chain starts.
+        groups : array_like of shape (n_rows,), optional
+            Passed to the splitter. If ``cv`` is a number, its folds keep groups whole.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> len(features.fit(X, y).chains_)
+        3
+        """
         self.fit_transform(X, y, sample_weight, groups)
         return self
 
@@ -136,7 +160,25 @@ class SequentialBoostedFeatures(TransformerMixin, Ensemble):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> pd.DataFrame:
-        """Fit, and give held-out predictions: NaN for rows that ``cv`` never holds out."""
+        """Fit, and give each row the predictions of the chain that did not see it.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Laid out as by :func:`out_of_fold_features`, then any ``passthrough`` columns. The
+            predictions are NaN for rows that ``cv`` never holds out, and are not held out at all
+            with ``cv="in_sample"``.
+
+        Examples
+        --------
+        >>> features.fit_transform(X, y).shape
+        (300, 4)
+        """
         X = check_table(self, X, reset=True)
         y = check_target(X, y, labels=True)
         weights = check_weights(sample_weight, len(y))
@@ -167,14 +209,45 @@ class SequentialBoostedFeatures(TransformerMixin, Ensemble):
         return self._frame(held_out, X)
 
     def transform(self, X: Table) -> pd.DataFrame:
-        """Give the members' predictions for new rows, averaged over the chains."""
+        """Give the members' predictions for new rows, averaged over the chains.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        pandas.DataFrame
+            With the columns of :meth:`fit_transform`.
+
+        Examples
+        --------
+        >>> features.transform(X[:3]).shape
+        (3, 4)
+        """
         X = check_table(self, X, reset=False)
         encoded = X if self.encoder_ is None else self.encoder_.transform(X)
         by_chain = [chain.probabilities(encoded) for chain in self.chains_]
         return self._frame({m: np.mean([p[m] for p in by_chain], axis=0) for m in self.members_}, X)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the columns, as :func:`out_of_fold_features` does."""
+        """Name the columns, as :func:`out_of_fold_features` does.
+
+        Parameters
+        ----------
+        input_features : array_like of str, optional
+            The names of the input's columns. They must match any that ``fit`` saw.
+
+        Returns
+        -------
+        numpy.ndarray of str
+
+        Examples
+        --------
+        >>> features.get_feature_names_out().tolist()
+        ['tree', 'bayes', 'neighbors', 'u']
+        """
         if hasattr(self, "n_features_in_") or not hasattr(self, "chains_"):  # not for documents
             input_names(self, input_features)
         names = [*level1_names(self.members_, self.classes_), *self.passthrough_]
@@ -182,7 +255,13 @@ class SequentialBoostedFeatures(TransformerMixin, Ensemble):
 
     @property
     def rounds_(self) -> pd.DataFrame:
-        """Each round's error, weight and status, by fold and member."""
+        """Each round's error, weight and status, by fold and member.
+
+        The columns are the weighted training ``error``, the ``weight`` ``learning_rate * log((1 -
+        error) / error)``, and a ``status``. After a ``"perfect"`` member (no error) or a ``"too
+        weak"`` one (error above one half, weight 0) the row weights stay as they were, and the
+        member is kept. The last member's error is estimated on 1,000 rows if there are more.
+        """
         tables = [pd.DataFrame(chain.rounds).set_index("member") for chain in self.chains_]
         return pd.concat(tables, keys=range(len(tables)), names=["fold"])
 

@@ -45,13 +45,41 @@ class _Combiner(BaseEstimator):
         self.prune = prune
 
     def weights(self, modifiers: pd.DataFrame | None = None) -> pd.DataFrame:
-        """Give each member's weight (columns) at each row of ``modifiers``."""
+        """Give each member's weight at some values of the modifiers.
+
+        Parameters
+        ----------
+        modifiers : pandas.DataFrame, optional
+            A column for each modifier of the fit. Not needed if it had none.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column per member, on the index of ``modifiers``. For one-vs-all with more than two
+            classes, a column for each class's model and each probability in it.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> combiner.weights(pd.DataFrame({"u": [0.2, 0.5, 0.8]})).shape
+        (3, 2)
+        """
         check_is_fitted(self)
         at = pd.DataFrame(index=[0]) if modifiers is None else modifiers
         return self._weights(pd.DataFrame(self._modifier_columns(at), index=at.index))
 
     def check(self, members: Sequence[str], modifiers: Sequence[str]) -> None:
-        """Refuse options and names that no data could make valid."""
+        """Raise a ValueError for options and names that no data could make valid.
+
+        Parameters
+        ----------
+        members, modifiers : sequence of str
+            Their names. There must be a member, and no name may be in both.
+
+        Examples
+        --------
+        >>> combiner.check(["tree", "bayes"], ["degree"])
+        """
         if not members:
             raise ValueError("There are no predictions to combine: give at least one member.")
         if clash := set(members) & set(modifiers):
@@ -147,7 +175,10 @@ class SoftmaxCombiner(_Combiner):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> import pandas as pd
     >>> from varcoef.datasets import make_dynamic_stacking
+    >>> from varcoef.stacking import SoftmaxCombiner
     >>> data = make_dynamic_stacking(3)
     >>> probas = {z: np.column_stack([1 - data[z], data[z]]) for z in ["z1", "z2"]}
     >>> combiner = SoftmaxCombiner().fit(probas, data["y"], data[["u"]], classes=[0, 1])
@@ -179,7 +210,32 @@ class SoftmaxCombiner(_Combiner):
         sample_weight: ArrayLike | None = None,
         progress: Progress = False,
     ) -> Self:
-        """Fit to held-out probabilities by member, each ``(n, C)`` in the order of ``classes``."""
+        """Fit the weights to held-out probabilities.
+
+        Parameters
+        ----------
+        probas : mapping of str to array of shape (n_rows, n_classes)
+            By member, with columns in the order of ``classes``.
+        y : array_like of shape (n_rows,)
+            The labels.
+        modifiers : pandas.DataFrame, optional
+            A column for each variable that the weights vary with. By default they are constant.
+        classes : array_like
+            The labels that the columns stand for, among which are all those of ``y``.
+        sample_weight : array_like of shape (n_rows,), optional
+            Whole numbers count as repeated rows.
+        progress : bool or "auto", default False
+            Show a progress bar.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> SoftmaxCombiner().fit(probas, data["y"], classes=[0, 1]).weights().shape
+        (1, 2)
+        """
         self.classes_ = np.asarray(classes)
         codes, weights, self.seen_ = _class_codes(y, self.classes_, sample_weight)
         self._start(probas, modifiers, (len(codes), len(self.classes_)))
@@ -197,7 +253,22 @@ class SoftmaxCombiner(_Combiner):
     def predict_proba(
         self, probas: Predictions, modifiers: pd.DataFrame | None = None
     ) -> np.ndarray:
-        """Give the combined probabilities, ``(n, C)``."""
+        """Give the combined probabilities.
+
+        Parameters
+        ----------
+        probas, modifiers
+            As in :meth:`fit`, for the new rows.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows, n_classes)
+
+        Examples
+        --------
+        >>> combiner.predict_proba(probas, data[["u"]]).shape
+        (2000, 2)
+        """
         check_is_fitted(self)
         fitted = np.asarray(self.results_.predict(self._data(probas, modifiers)))
         if self.seen_.all():
@@ -249,12 +320,20 @@ class OneVsAllCombiner(_Combiner):
     results_ : results of GLMVaryingCoef, or dict
         With more than two classes, a dictionary of results by class.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
+    >>> import numpy as np
     >>> from varcoef.datasets import make_dynamic_stacking
+    >>> from varcoef.stacking import OneVsAllCombiner
     >>> data = make_dynamic_stacking(3)
     >>> probas = {z: np.column_stack([1 - data[z], data[z]]) for z in ["z1", "z2"]}
-    >>> OneVsAllCombiner().fit(probas, data["y"], data[["u"]], classes=[0, 1]).results_.curve_names
+    >>> combiner = OneVsAllCombiner().fit(probas, data["y"], data[["u"]], classes=[0, 1])
+    >>> combiner.results_.curve_names
     ['vc(z1, u)', 'vc(z2, u)']
     """
 
@@ -268,7 +347,22 @@ class OneVsAllCombiner(_Combiner):
         sample_weight: ArrayLike | None = None,
         progress: Progress = False,
     ) -> Self:
-        """Fit to held-out probabilities by member, each ``(n, C)`` in the order of ``classes``."""
+        """Fit the logistic models to held-out probabilities.
+
+        Parameters
+        ----------
+        probas, y, modifiers, classes, sample_weight, progress
+            As in :meth:`SoftmaxCombiner.fit`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> OneVsAllCombiner().fit(probas, data["y"], classes=[0, 1]).weights().shape
+        (1, 2)
+        """
         self.classes_ = np.asarray(classes)
         codes, weights, seen = _class_codes(y, self.classes_, sample_weight)
         self._start(probas, modifiers, (len(codes), len(self.classes_)))
@@ -302,7 +396,22 @@ class OneVsAllCombiner(_Combiner):
     def predict_proba(
         self, probas: Predictions, modifiers: pd.DataFrame | None = None
     ) -> np.ndarray:
-        """Give the models' probabilities, scaled to sum to one, ``(n, C)``."""
+        """Give the models' probabilities, scaled to sum to one.
+
+        Parameters
+        ----------
+        probas, modifiers
+            As in :meth:`fit`, for the new rows.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows, n_classes)
+
+        Examples
+        --------
+        >>> combiner.predict_proba(probas, data[["u"]]).shape
+        (2000, 2)
+        """
         check_is_fitted(self)
         data = self._data(probas, modifiers)
         proba = np.mean([probas[name] for name in self.members_], axis=0)  # for unseen classes
@@ -340,11 +449,19 @@ class LinearCombiner(_Combiner):
     axis, k, positive, prune
         As in :class:`SoftmaxCombiner`.
 
+    Attributes
+    ----------
+    results_ : results of GLMVaryingCoef
+        With a curve in each modifier for each member, and for the intercept.
+
     Examples
     --------
-    >>> rng = np.random.default_rng(0)
-    >>> a, b, noise = rng.normal(size=(3, 1000))
-    >>> LinearCombiner().fit({"a": a, "b": b}, 0.8 * a + 0.2 * b + 0.1 * noise).weights().round(1)
+    >>> import numpy as np
+    >>> from varcoef.stacking import LinearCombiner
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 1000))
+    >>> predictions, y = {"a": a, "b": b}, 0.8 * a + 0.2 * b + 0.1 * noise
+    >>> combiner = LinearCombiner().fit(predictions, y)
+    >>> combiner.weights().round(1)
          a    b
     0  0.8  0.2
     """
@@ -358,7 +475,26 @@ class LinearCombiner(_Combiner):
         sample_weight: ArrayLike | None = None,
         progress: Progress = False,
     ) -> Self:
-        """Fit to held-out predictions by member, each of shape ``(n,)``."""
+        """Fit the weights to held-out predictions.
+
+        Parameters
+        ----------
+        predictions : mapping of str to array of shape (n_rows,)
+            By member.
+        y : array_like of shape (n_rows,)
+            The response.
+        modifiers, sample_weight, progress
+            As in :meth:`SoftmaxCombiner.fit`.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> LinearCombiner(positive=True).fit(predictions, y).weights().shape
+        (1, 2)
+        """
         response = np.asarray(y, dtype=float)
         self._start(predictions, modifiers, response.shape)
         terms = self._weight_terms(self.members_, 1 / len(self.members_)) + self._curves("1")
@@ -370,7 +506,22 @@ class LinearCombiner(_Combiner):
     def predict(
         self, predictions: Predictions, modifiers: pd.DataFrame | None = None
     ) -> np.ndarray:
-        """Give the combined prediction, ``(n,)``."""
+        """Give the combined prediction.
+
+        Parameters
+        ----------
+        predictions, modifiers
+            As in :meth:`fit`, for the new rows.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> combiner.predict(predictions).shape
+        (1000,)
+        """
         check_is_fitted(self)
         return np.array(self.results_.predict({**predictions, **self._modifier_columns(modifiers)}))
 

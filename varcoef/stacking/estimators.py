@@ -58,7 +58,28 @@ class _VaryingCoef(BaseEstimator):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit the model; ``groups`` marks rows that are not independent."""
+        """Fit the model.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            The columns that ``terms`` names. A missing value in one of those is an error.
+        y : array_like of shape (n_rows,)
+            The response, or the labels.
+        sample_weight : array_like of shape (n_rows,), optional
+            Whole numbers count as repeated rows. Others are relative inverse variances.
+        groups : array_like of shape (n_rows,), optional
+            Clusters of rows that are not independent.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model.fit(X, y).results_.converged
+        True
+        """
         X = check_table(self, X, reset=True)
         response = check_target(X, y, labels=is_classifier(self))
         weights = check_weights(sample_weight, len(response))
@@ -139,17 +160,40 @@ class VaryingCoefRegressor(RegressorMixin, _VaryingCoef):
     results_ : results of GLMVaryingCoef
         With the summary, curves, tests and plots.
 
+    References
+    ----------
+    Hastie and Tibshirani (1993). Varying-coefficient models. *Journal of the Royal Statistical
+    Society B* 55, 757-796.
+
     Examples
     --------
+    >>> import numpy as np
+    >>> from varcoef.stacking import VaryingCoefRegressor
     >>> rng = np.random.default_rng(0)
     >>> X = rng.uniform(size=(500, 2))
     >>> y = X[:, 0] * np.sin(6 * X[:, 1]) + rng.normal(scale=0.1, size=500)
-    >>> VaryingCoefRegressor("vc(x0, x1)").fit(X, y).score(X, y) > 0.9
+    >>> model = VaryingCoefRegressor("vc(x0, x1)").fit(X, y)
+    >>> model.score(X, y) > 0.9
     True
     """
 
     def predict(self, X: Table) -> np.ndarray:
-        """Give the mean of the response."""
+        """Give the mean of the response.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> model.predict(X[:3]).shape
+        (3,)
+        """
         return self._mean(X)
 
 
@@ -171,22 +215,60 @@ class VaryingCoefClassifier(ClassifierMixin, _VaryingCoef):
     classes_ : numpy.ndarray
         The sorted labels.
 
+    References
+    ----------
+    Hastie and Tibshirani (1993). Varying-coefficient models. *Journal of the Royal Statistical
+    Society B* 55, 757-796.
+
     Examples
     --------
     >>> from varcoef.datasets import make_dynamic_stacking
+    >>> from varcoef.stacking import VaryingCoefClassifier
     >>> data = make_dynamic_stacking(3)
-    >>> model = VaryingCoefClassifier("vc(z1 + z2, u)").fit(data[["z1", "z2", "u"]], data["y"])
+    >>> X, y = data[["z1", "z2", "u"]], data["y"]
+    >>> model = VaryingCoefClassifier("vc(z1 + z2, u)").fit(X, y)
     >>> model.results_.curve_names
     ['vc(z1, u)', 'vc(z2, u)']
     """
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        """Give probabilities of shape (n_rows, n_classes), in the order of ``classes_``."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+
+        Examples
+        --------
+        >>> model.predict_proba(X[:3]).shape
+        (3, 2)
+        """
         mean = self._mean(X)
         return np.column_stack([1 - mean, mean]) if mean.ndim == 1 else mean
 
     def predict(self, X: Table) -> np.ndarray:
-        """Give the most probable class."""
+        """Give the most probable class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> model.predict(X[:3]).shape
+        (3,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -68,11 +68,16 @@ def out_of_fold_features(
         are made valid in a formula. Rows that ``cv`` never holds out are NaN, and those that it
         holds out repeatedly are averaged.
 
+    References
+    ----------
+    Wolpert (1992). Stacked generalization. *Neural Networks* 5, 241-259.
+
     Examples
     --------
     >>> from sklearn.datasets import load_breast_cancer
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from varcoef.stacking import out_of_fold_features
     >>> X, y = load_breast_cancer(return_X_y=True)
     >>> members = [("bayes", GaussianNB()), ("tree", DecisionTreeClassifier())]
     >>> out_of_fold_features(members, X, y).columns.tolist()

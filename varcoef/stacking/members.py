@@ -25,7 +25,26 @@ class Ensemble(BaseEstimator):
     estimators: Any
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get the parameters, with the members' own if ``deep``."""
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default True
+            Add each member of ``estimators`` as ``name``, and its own as ``name__parameter``.
+
+        Returns
+        -------
+        dict
+            Values by name.
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> from varcoef.stacking import DynamicStackingClassifier
+        >>> ensemble = DynamicStackingClassifier([("tree", DecisionTreeClassifier(max_depth=3))])
+        >>> ensemble.get_params()["tree__max_depth"]
+        3
+        """
         params = super().get_params(deep=deep)
         for name, member in _pairs(self.estimators) if deep else []:
             params[name] = member
@@ -34,7 +53,26 @@ class Ensemble(BaseEstimator):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters; ``name=estimator`` replaces a member and ``name="drop"`` omits it."""
+        """Set parameters, the members' included.
+
+        Parameters
+        ----------
+        **params
+            Named as in :meth:`get_params`. ``name=estimator`` replaces a member, and
+            ``name="drop"`` omits it.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn.tree import DecisionTreeClassifier
+        >>> from varcoef.stacking import DynamicStackingClassifier
+        >>> ensemble = DynamicStackingClassifier([("tree", DecisionTreeClassifier(max_depth=3))])
+        >>> ensemble.set_params(tree__max_depth=5).get_params()["tree__max_depth"]
+        5
+        """
         self.estimators = params.pop("estimators", self.estimators)
         pairs = _pairs(self.estimators)
         if any(name in params for name, _ in pairs):

@@ -30,6 +30,8 @@ class RelevantColumns(SelectorMixin, BaseEstimator):
 
     Examples
     --------
+    >>> import numpy as np
+    >>> from varcoef.stacking import RelevantColumns
     >>> rng = np.random.default_rng(1)
     >>> y, X = rng.integers(2, size=200), rng.normal(size=(200, 3))
     >>> X[:, 0] += y
@@ -42,7 +44,24 @@ class RelevantColumns(SelectorMixin, BaseEstimator):
         self.alpha = alpha
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Test each column."""
+        """Test each column.
+
+        Parameters
+        ----------
+        X : array_like of shape (n_rows, n_features)
+            Finite numbers.
+        y : array_like of shape (n_rows,)
+            The labels.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> RelevantColumns().fit(X, y).transform(X).shape
+        (200, 2)
+        """
         if not 0 < self.alpha <= 1:
             raise ValueError(f"alpha must lie in (0, 1], not {self.alpha!r}.")
         values, labels = validate_data(self, X, y, dtype=float)

@@ -64,14 +64,17 @@ class SequentialStackingClassifier(ClassifierMixin, Ensemble):
         The fitted chains.
     final_estimator_ : classifier or combiner
         The fitted meta learner. A combiner has ``results_`` and ``weights``.
-    rounds_ : pandas.DataFrame
-        Each round's ``error``, ``weight`` and ``status``, by fold and member.
     classes_ : numpy.ndarray
         The sorted labels.
+
+    References
+    ----------
+    Trivedi and Kapadia. Modified stacked generalization with sequential learning.
 
     Examples
     --------
     >>> from sklearn.datasets import load_wine
+    >>> from varcoef.stacking import SequentialStackingClassifier
     >>> X, y = load_wine(return_X_y=True)
     >>> model = SequentialStackingClassifier().fit(X[::2], y[::2])
     >>> model.score(X[1::2], y[1::2]) > 0.9
@@ -112,7 +115,22 @@ class SequentialStackingClassifier(ClassifierMixin, Ensemble):
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Fit the chains, then the meta learner; ``groups`` goes to the splitter."""
+        """Fit the chains, then the meta learner.
+
+        Parameters
+        ----------
+        X, y, sample_weight, groups
+            As in :meth:`SequentialBoostedFeatures.fit`. The meta learner gets the weights too.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> model.fit(X, y).classes_.tolist()
+        [0, 1, 2]
+        """
         X = check_table(self, X, reset=True)
         y = check_target(X, y, labels=True)
         weights = check_weights(sample_weight, len(y))
@@ -144,7 +162,23 @@ class SequentialStackingClassifier(ClassifierMixin, Ensemble):
         return self
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        """Give class probabilities; for a meta learner without any, the softmax of its scores."""
+        """Give class probabilities; for a meta learner without any, the softmax of its scores.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+
+        Examples
+        --------
+        >>> model.predict_proba(X[:3]).shape
+        (3, 3)
+        """
         X = check_table(self, X, reset=False)
         modifiers = read_modifiers(X, self.modifiers_)
         meta = self.features_.transform(X)
@@ -153,7 +187,22 @@ class SequentialStackingClassifier(ClassifierMixin, Ensemble):
         return class_probabilities(self.final_estimator_, meta, self.classes_)
 
     def predict(self, X: Table) -> np.ndarray:
-        """Give the most probable class."""
+        """Give the most probable class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> model.predict(X[:3]).shape
+        (3,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

@@ -93,6 +93,15 @@ class _DynamicStacking(Ensemble):
             For the members and the combiner. Whole numbers count as repeated rows.
         groups : array_like of shape (n_rows,), optional
             Passed to the splitter. If ``cv`` is a number, its folds keep groups whole.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> len(stack.fit(X, y).estimators_)
+        2
         """
         classify = is_classifier(self)
         seed = draw_seed(self.random_state)
@@ -144,6 +153,11 @@ class _DynamicStacking(Ensemble):
         pandas.DataFrame
             A column per member, indexed by the modifiers. The weights are regression
             coefficients: they need not sum to one.
+
+        Examples
+        --------
+        >>> stack.weights([0.2, 0.5, 0.8]).shape
+        (3, 2)
         """
         check_is_fitted(self)
         names = list(self.modifiers_)
@@ -176,6 +190,10 @@ class _DynamicStacking(Ensemble):
         Returns
         -------
         matplotlib.figure.Figure, or the Axes if one was given
+
+        Examples
+        --------
+        >>> figure = stack.plot_weights()
         """
         check_is_fitted(self)
         return plot_weights(self.combiner_, ax, alpha)
@@ -258,18 +276,23 @@ class DynamicStackingClassifier(ClassifierMixin, _DynamicStacking):
     classes_ : numpy.ndarray
         The sorted labels.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
     >>> from sklearn.naive_bayes import GaussianNB
     >>> from varcoef.datasets import make_dynamic_stacking
+    >>> from varcoef.stacking import DynamicStackingClassifier
     >>> data = make_dynamic_stacking(3)
+    >>> X, y = data[["z1", "z2", "u"]], data["y"]
     >>> members = [("linear", LogisticRegression()), ("bayes", GaussianNB())]
-    >>> stack = DynamicStackingClassifier(members, modifier="u")
-    >>> stack.fit(data[["z1", "z2", "u"]], data["y"]).results_.curve_names
+    >>> stack = DynamicStackingClassifier(members, modifier="u").fit(X, y)
+    >>> stack.results_.curve_names
     ['vc(linear, u)', 'vc(bayes, u)']
-    >>> stack.weights([0.2, 0.8]).shape
-    (2, 2)
     """
 
     def __init__(
@@ -304,12 +327,43 @@ class DynamicStackingClassifier(ClassifierMixin, _DynamicStacking):
         self.combiner = combiner
 
     def predict_proba(self, X: Table) -> np.ndarray:
-        """Give probabilities of shape (n_rows, n_classes), in the order of ``classes_``."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows, n_classes)
+            In the order of ``classes_``.
+
+        Examples
+        --------
+        >>> stack.predict_proba(X[:3]).shape
+        (3, 2)
+        """
         probas, modifiers = self._level1(X)
         return self.combiner_.predict_proba(probas, modifiers)
 
     def predict(self, X: Table) -> np.ndarray:
-        """Give the most probable class."""
+        """Give the most probable class.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> stack.predict(X[:3]).shape
+        (3,)
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
@@ -343,19 +397,42 @@ class DynamicStackingRegressor(RegressorMixin, _DynamicStacking):
     estimators_, named_estimators_ : list, Bunch
         The members, fitted to all rows.
 
+    References
+    ----------
+    Han and Wilson (2016). Dynamic stacked generalization for node classification on networks.
+    arXiv:1610.04804.
+
     Examples
     --------
+    >>> import numpy as np
     >>> from sklearn.linear_model import LinearRegression
     >>> from sklearn.neighbors import KNeighborsRegressor
+    >>> from varcoef.stacking import DynamicStackingRegressor
     >>> rng = np.random.default_rng(0)
     >>> X = rng.uniform(size=(500, 2))
     >>> y = X[:, 0] + np.sin(20 * X[:, 0]) * X[:, 1] + rng.normal(scale=0.2, size=500)
     >>> members = [("line", LinearRegression()), ("near", KNeighborsRegressor())]
-    >>> DynamicStackingRegressor(members, modifier=1).fit(X, y).predict(X[:3]).shape
-    (3,)
+    >>> stack = DynamicStackingRegressor(members, modifier=1).fit(X, y)
+    >>> stack.results_.curve_names
+    ['vc(line, x1)', 'vc(near, x1)', 'vc(1, x1)']
     """
 
     def predict(self, X: Table) -> np.ndarray:
-        """Give the combined prediction."""
+        """Give the combined prediction.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows,)
+
+        Examples
+        --------
+        >>> stack.predict(X[:3]).shape
+        (3,)
+        """
         predictions, modifiers = self._level1(X)
         return self.combiner_.predict(predictions, modifiers)

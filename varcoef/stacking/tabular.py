@@ -37,6 +37,7 @@ def default_members() -> list[tuple[str, Any]]:
 
     Examples
     --------
+    >>> from varcoef.stacking import default_members
     >>> [name for name, _ in default_members()]
     ['tree', 'bayes', 'neighbors']
     """
@@ -68,6 +69,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
 
     Examples
     --------
+    >>> import pandas as pd
+    >>> from varcoef.stacking import TableEncoder
     >>> table = pd.DataFrame({"size": [1.0, None, 3.0], "colour": ["red", "blue", None]})
     >>> TableEncoder().fit_transform(table)
     array([[-1.,  0.,  1.],
@@ -82,12 +85,45 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.max_levels = max_levels
 
     def fit(self, X: Table, y: Any = None) -> Self:
-        """Learn each column's scale or levels."""
+        """Learn each column's scale or levels.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            Numbers, dates or text, with any cells missing.
+        y : optional
+            Ignored.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> TableEncoder().fit(table).n_features_in_
+        2
+        """
         self.fit_transform(X)
         return self
 
     def fit_transform(self, X: Table, y: Any = None) -> np.ndarray:
-        """Fit and transform, reading each column once."""
+        """Fit and transform, reading each column once.
+
+        Parameters
+        ----------
+        X, y
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        numpy.ndarray
+            As from :meth:`transform`.
+
+        Examples
+        --------
+        >>> TableEncoder(max_levels=1).fit_transform(table).shape
+        (3, 2)
+        """
         columns = _columns(check_table(self, X, reset=True))
         coded = {j: self._factorize(c, j) for j, c in enumerate(columns) if not _is_numeric(c)}
         self.levels_ = {j: _frequent(*coded[j], self.max_levels) for j in coded}
@@ -98,13 +134,45 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return self._matrix(numbers, coded)
 
     def transform(self, X: Table) -> np.ndarray:
-        """Give the numeric columns, then the indicators."""
+        """Give the numeric columns, then the indicators.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray of shape (n_rows, n_columns)
+            Dense and finite.
+
+        Examples
+        --------
+        >>> new = pd.DataFrame({"size": [4.0], "colour": ["green"]})
+        >>> TableEncoder().fit(table).transform(new).tolist()
+        [[2.0, 0.0, 0.0]]
+        """
         columns = _columns(check_table(self, X, reset=False))
         coded = {j: self._factorize(columns[j], j) for j in self.levels_}
         return self._matrix(self._numbers(columns), coded)
 
     def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
-        """Name the output's columns; an indicator is ``<column>_<level>``."""
+        """Name the output's columns; an indicator is ``<column>_<level>``.
+
+        Parameters
+        ----------
+        input_features : array_like of str, optional
+            The names of the input's columns. They must match any that ``fit`` saw.
+
+        Returns
+        -------
+        numpy.ndarray of str
+
+        Examples
+        --------
+        >>> TableEncoder().fit(table).get_feature_names_out().tolist()
+        ['size', 'colour_blue', 'colour_red']
+        """
         names = input_names(self, input_features)
         numeric = [name for j, name in enumerate(names) if j not in self.levels_]
         nominal = [f"{names[j]}_{level}" for j, levels in self.levels_.items() for level in levels]

@@ -53,6 +53,8 @@ class Quantile(Family):
     levels : float or list of float, default 0.5
         Strictly between 0 and 1. With several, names end in the level, as in ``vc(z, u)[0.9]``,
         and predictions have a column for each, which never cross.
+    **state
+        For the package's own use, when it copies the family. Leave it out.
 
     References
     ----------

@@ -33,14 +33,18 @@ class Convergence:
     Attributes
     ----------
     converged : bool
+        Whether the fitting loop converged.
     n_iter : int
         Iterations of the fitting loop.
     reason : str
         After convergence, "exact", "tolerance" or "rounding". Otherwise what was still moving
         ("maxiter" for the coefficients, "smoothing", "family_parameter"), or "no_descent" or
         "separation". A file of format 1 gives "unrecorded".
-    message : str
-        The reason in words, with any remedy.
+
+    Examples
+    --------
+    >>> results.convergence.converged
+    True
     """
 
     converged: bool
@@ -49,6 +53,7 @@ class Convergence:
 
     @property
     def message(self) -> str:
+        """The reason in words, with any remedy."""
         return REASONS[self.reason][1]
 
 

@@ -17,6 +17,13 @@ class Finding:
         The curve or column concerned.
     message : str
         What is wrong, and what to change.
+
+    Examples
+    --------
+    >>> counts = GLMVaryingCoef.from_formula("visits ~ vc(1, age)", trial, "poisson")
+    >>> findings = counts.fit(cov_type="nonrobust").check()
+    >>> "overdispersion" in [finding.kind for finding in findings]
+    True
     """
 
     kind: str

@@ -97,7 +97,23 @@ class _Table(SimpleTable):
 
 
 class VaryingCoefSummary(Summary):
-    """Tables and numbered notes."""
+    """Tables and numbered notes, as the results' ``summary`` returns them.
+
+    It prints as text, and a notebook shows it as HTML.
+
+    Attributes
+    ----------
+    tables : list of statsmodels.iolib.table.SimpleTable
+        The facts of the fit, then the tables of estimates.
+    extra_txt : str
+        The notes.
+
+    Examples
+    --------
+    >>> summary = results.summary()
+    >>> "vc(dose, age)" in str(summary)
+    True
+    """
 
     def __init__(self, cells: list[Cells], notes: list[str]) -> None:
         super().__init__()
@@ -108,10 +124,33 @@ class VaryingCoefSummary(Summary):
         self.extra_txt = "\n".join(["Notes:", *map(wrap.fill, numbered)])
 
     def as_text(self) -> str:
+        """Write the summary as plain text, as ``print`` shows it.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> summary.as_text().splitlines()[0].strip()
+        'Varying-Coefficient GLM Results'
+        """
         tables = [table.as_text() for table in self.tables]
         return "\n".join([TITLE.center(WIDTH).rstrip(), *tables, "=" * WIDTH, "", self.extra_txt])
 
     def as_html(self) -> str:
+        """Write the summary as HTML, with the names escaped.
+
+        Returns
+        -------
+        str
+            One ``div`` that holds the tables and the notes.
+
+        Examples
+        --------
+        >>> summary.as_html().startswith("<div")
+        True
+        """
         tables = "\n".join(table.as_html() for table in self.tables)
         notes = "".join(f"<li>{html.escape(note)}</li>" for note in self._notes)
         # The classes keep a notebook from reading dollar signs as mathematics.
@@ -119,7 +158,18 @@ class VaryingCoefSummary(Summary):
         return f"{opening}<p><b>{TITLE}</b></p>\n{tables}\n<ol>{notes}</ol></div>"
 
     def as_latex(self) -> str:
-        """One tabular, which needs no package. Its parts end in the same column."""
+        """Write the summary as LaTeX that needs no package.
+
+        Returns
+        -------
+        str
+            One ``tabular``, whose parts end in the same column, and then the notes.
+
+        Examples
+        --------
+        >>> summary.as_latex().count("begin{tabular}")
+        1
+        """
         header, *tables = self._cells
         width = max([4, *(len(headers) for headers, _ in tables)])
 
@@ -142,6 +192,19 @@ class VaryingCoefSummary(Summary):
         return "\n\n".join([table, *notes]) + "\n}"
 
     def as_csv(self) -> str:
+        """Write the summary as comma-separated values, rounded as they are printed.
+
+        Returns
+        -------
+        str
+            Every line has the same number of cells. A name that a spreadsheet would run as a
+            formula gets a leading apostrophe.
+
+        Examples
+        --------
+        >>> summary.as_csv().split(",")[0]
+        'Varying-Coefficient GLM Results'
+        """
         text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         lines = [[TITLE]]
