@@ -9,19 +9,18 @@ project, release, copyright = "varcoef", varcoef.__version__, "2027, the varcoef
 extensions = [
     "myst_parser",
     "sphinx.ext.autodoc",
+    "sphinx.ext.autosummary",
     "sphinx.ext.napoleon",
     "sphinx_gallery.gen_gallery",
 ]
 html_theme = "furo"
-exclude_patterns = ["_build", "sg_execution_times.rst"]
+templates_path = ["_templates"]
+exclude_patterns = ["_build", "_templates", "sg_execution_times.rst"]
 myst_enable_extensions = ["dollarmath"]
 myst_heading_anchors = 3
-autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 napoleon_use_ivar = True
-# scikit-learn adds these to every estimator, with docstrings that point into its own manual.
-_requests = ("fit", "predict", "predict_proba", "predict_log_proba", "score", "transform")
-autodoc_default_options = {"exclude-members": ",".join(f"set_{m}_request" for m in _requests)}
+toc_object_entries = False
 
 os.environ.setdefault("VARCOEF_QUICK", "1")  # set it to 0 for the papers' full repetitions
 sphinx_gallery_conf = {
@@ -33,3 +32,15 @@ sphinx_gallery_conf = {
     "download_all_examples": False,
     "write_computation_times": False,
 }
+
+
+def skip_member(app, what, name, member, skip, options):
+    """Keep the methods and properties that the package defines for its users."""
+    function = getattr(member, "fget", None) or getattr(member, "func", member)
+    module = getattr(function, "__module__", None) or ""
+    ours = callable(function) and module.startswith("varcoef.")
+    return name.startswith("_") or not ours or module.startswith("varcoef._engine.families.")
+
+
+def setup(app):
+    app.connect("autodoc-skip-member", skip_member)
