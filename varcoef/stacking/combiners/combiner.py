@@ -1,0 +1,157 @@
+"""What all combiners share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from varcoef._progress import Progress
+from varcoef.glm.model import GLMVaryingCoef
+from varcoef.stacking.formulas import term_sum, unused_name, weight_options
+from varcoef.stacking.inputs import check_weights
+
+AXES = ("auto", "linear", "log", "rank")
+BASIS_SIZE = 8
+Predictions = Mapping[str, np.ndarray]
+
+
+class Combiner(BaseEstimator):
+    """The options, formula and fit that all combiners share."""
+
+    def __init__(
+        self,
+        *,
+        axis: str = "auto",
+        k: int = BASIS_SIZE,
+        positive: bool = False,
+        prune: bool = False,
+    ) -> None:
+        self.axis = axis
+        self.k = k
+        self.positive = positive
+        self.prune = prune
+
+    def weights(self, modifiers: pd.DataFrame | None = None) -> pd.DataFrame:
+        """Give each member's weight at some values of the modifiers.
+
+        Parameters
+        ----------
+        modifiers : pandas.DataFrame, optional
+            A column for each modifier of the fit. Not needed if it had none.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A column per member, on the index of ``modifiers``. For one-vs-all with more than two
+            classes, a column for each class's model and each probability in it.
+
+        Examples
+        --------
+        >>> import pandas as pd
+        >>> combiner.weights(pd.DataFrame({"u": [0.2, 0.5, 0.8]})).shape
+        (3, 2)
+        """
+        check_is_fitted(self)
+        at = pd.DataFrame(index=[0]) if modifiers is None else modifiers
+        return self._weights(pd.DataFrame(self._modifier_columns(at), index=at.index))
+
+    def check(self, members: Sequence[str], modifiers: Sequence[str]) -> None:
+        """Raise a ValueError for options and names that no data could make valid.
+
+        Parameters
+        ----------
+        members, modifiers : sequence of str
+            Their names. There must be a member, and no name may be in both.
+
+        Examples
+        --------
+        >>> combiner.check(["tree", "bayes"], ["degree"])
+        """
+        if not members:
+            raise ValueError("There are no predictions to combine: give at least one member.")
+        if clash := set(members) & set(modifiers):
+            raise ValueError(f"{min(clash)!r} names a member and a modifier. Rename the member.")
+        if not isinstance(self.k, int | np.integer) or self.k < 4:
+            raise ValueError(f"k must be a whole number of at least 4, not {self.k!r}.")
+        if self.axis not in AXES:
+            raise ValueError(f"axis must be one of {AXES}, not {self.axis!r}.")
+
+    def _weights(self, at: pd.DataFrame) -> pd.DataFrame:
+        return self.results_.coefficients(at)[self.columns_]
+
+    def _start(
+        self, predictions: Predictions, modifiers: pd.DataFrame | None, shape: tuple[int, ...]
+    ) -> None:
+        """Record the names of the members and modifiers."""
+        self.members_ = list(predictions)
+        self.modifiers_ = [] if modifiers is None else [str(name) for name in modifiers.columns]
+        self.columns_ = self.members_  # those that get a weight
+        self.check(self.members_, self.modifiers_)
+        for name, values in predictions.items():
+            if np.shape(values) != shape or not np.isfinite(values).all():
+                raise ValueError(
+                    f"The predictions of {name!r} must be finite and of shape {shape}; "
+                    f"their shape is {np.shape(values)}."
+                )
+
+    def _modifier_columns(self, modifiers: pd.DataFrame | None) -> dict[str, np.ndarray]:
+        given = {} if modifiers is None else {str(name): u for name, u in modifiers.items()}
+        if absent := [name for name in self.modifiers_ if name not in given]:
+            raise ValueError(f"The weights vary with {absent[0]!r}: give its values.")
+        return {name: given[name].to_numpy() for name in self.modifiers_}
+
+    def _curves(self, multipliers: str, shape: str = "") -> list[str]:
+        return [
+            f"vc({multipliers}, {term_sum([u])}, k={self.k}, axis={self.axis!r}{shape})"
+            for u in self.modifiers_
+        ]
+
+    def _weight_terms(self, columns: Sequence[str], center: float) -> list[str]:
+        shape = ", shape='positive'" if self.positive else ""
+        total = term_sum(columns)
+        return [f"shrink({total}, to={center:.6g}{shape})", *self._curves(total, shape)]
+
+    def _fit(
+        self,
+        terms: list[str],
+        data: dict[str, Any],
+        y: ArrayLike,
+        family: str,
+        sample_weight: np.ndarray | None,
+        progress: Progress,
+    ) -> Any:
+        response = unused_name("y", data)
+        model = GLMVaryingCoef.from_formula(
+            f"{response} ~ {' + '.join(terms)}",
+            {**data, response: y},
+            family=family,
+            time=None,  # the members' weights are all that a stack carries to new rows
+            missing="raise",
+            progress=progress,
+            **weight_options(sample_weight),
+        )
+        return (model.fit_regularized if self.prune else model.fit)(progress=progress)
+
+
+def class_codes(
+    y: ArrayLike, classes: np.ndarray, sample_weight: ArrayLike | None
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """Return the labels' positions in ``classes``, the weights, and which classes occur."""
+    labels = np.asarray(y)
+    codes = pd.Index(classes).get_indexer(labels)
+    if (codes < 0).any():
+        raise ValueError(f"y holds {labels[codes < 0].tolist()[0]!r}, which is not in classes.")
+    weights = check_weights(sample_weight, len(codes))
+    seen = np.bincount(codes, weights, minlength=len(classes)) > 0
+    if seen.sum() < 2:
+        raise ValueError(
+            "The rows with held-out predictions and a positive weight hold only one class; "
+            "the combiner needs at least two."
+        )
+    return codes, weights, seen
