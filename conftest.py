@@ -62,7 +62,7 @@ def names_after_example(shared_names):
     def run(cls):
         if issubclass(varcoef.GLMVaryingCoefResults, cls):
             return dict(shared_names)
-        while cls.__name__.startswith("_") and cls.__subclasses__():
+        while ">>>" not in (cls.__doc__ or "") and cls.__subclasses__():
             cls = cls.__subclasses__()[0]
         return _run_example(cls, dict(shared_names))
 

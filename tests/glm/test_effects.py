@@ -192,3 +192,32 @@ def test_shifted_curves_are_parallel_but_not_equal(data, terms):
 def test_refusals_name_the_remedy(data, call, message):
     with pytest.raises(ValueError, match=message):
         call(fit("y ~ vc(z, u) + I(x > 0) + g", data))
+
+
+def test_a_small_stratum_does_not_cut_the_mean_time_short():
+    trial = make_trial(500)
+    trial.loc[trial["months"].idxmin(), "site"] = "D"
+    results = fit("Surv(months, died) ~ arm + strata(site)", trial)
+    assert results.marginal_effect("arm").attrs["horizon"] > 30
+    grid, rows = (np.arange(2000) + 0.5) / 100, trial[trial["site"] != "D"]
+    area = results.survival(rows.assign(arm="control"), grid).mean(axis=None) * 20
+    found = results.marginal_mean("arm", data=rows, horizon=20)
+    assert found.loc["control", "coef"] == pytest.approx(area, rel=1e-3)
+    with pytest.warns(varcoef.VarcoefWarning, match="after a stratum's follow-up"):
+        by_site = results.marginal_mean("months", by="site", at=[12])
+    assert by_site["coef"].isna().tolist() == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("variable", "options", "message"),
+    [
+        ("clinic", {}, r"integrate over the levels of re\(clinic\)"),
+        ("visits", {}, "no slope there"),
+        ("arm", {"over": "age", "at": [100]}, "fitted from 20.0 to 80.0"),
+        ("arm", {"horizon": 5}, "would change nothing"),
+    ],
+)
+def test_what_has_no_average_is_refused(variable, options, message):
+    results = fit("score ~ vc(1 + arm, age) + np.sqrt(visits) + re(clinic)", make_trial(300))
+    with pytest.raises(ValueError, match=message):
+        results.marginal_effect(variable, **options)

@@ -107,7 +107,7 @@ def test_levels_with_only_zeros_change_nothing(data):
     assert every.converged
     assert_allclose([every.params, every.bse], [rest.params, rest.bse], rtol=1e-6)
     assert (every.fixed_effects["h"][:5] == -np.inf).all()
-    assert "In 5 levels of h" in str(every.summary())
+    assert "In 5 of the levels of h" in str(every.summary())
 
 
 def test_a_binary_response_in_short_panels_is_near_the_conditional_logit():

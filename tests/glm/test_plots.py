@@ -121,3 +121,11 @@ def test_diagnostics_show_time_and_random_effects(data):
     before, after = (line.get_ydata()[0] for line in panels["Autocorrelation"].lines[:2])
     assert abs(after) < 0.1 < 0.5 < before
     assert len(panels["Effects of h"].lines[0].get_ydata()) == 40
+
+
+def test_contrasts_have_entries_of_their_own_and_the_key_fits(data):
+    figure = fit("y ~ vc(1 + C(g, Sum), u)", data).plot(residuals=True)
+    entries = [text.get_text() for text in figure.axes[1].get_legend().get_texts()]
+    assert entries == ["g: contrast 1", "g: contrast 2"]
+    figure.draw_without_rendering()
+    assert figure.legends[0].get_window_extent().width < figure.bbox.width

@@ -30,6 +30,7 @@ class EffectResults:
         data: Any = None,
         scale: str = "difference",
         alpha: float = 0.05,
+        horizon: Any = None,
     ) -> pd.DataFrame:
         """Estimate a variable's effect on the mean response, averaged over rows.
 
@@ -50,9 +51,14 @@ class EffectResults:
             The rows to average over. By default the training rows; if there are over 20,000, a
             sample that is weighted to match them.
         scale : {"difference", "ratio"}, default "difference"
-            Of the means. For a number, the ratio is that for one more unit.
+            Of the means. For a number, the ratio is a rate per unit: the exponential of the slope
+            of the mean's logarithm.
         alpha : float, default 0.05
             The bands have level ``1 - alpha``.
+        horizon : float or duration, optional
+            The time up to which a Cox model's mean is taken. By default the end of follow-up; with
+            strata, that which 95% of the rows have, and the others' survival stays level to then.
+            The table's header and its ``attrs`` give it.
 
         Returns
         -------
@@ -72,7 +78,9 @@ class EffectResults:
         >>> (effect["ci_lower"] > 0).to_dict()
         {30.0: True, 70.0: False}
         """
-        return marginal.marginal_effect(self._analysis, variable, over, at, data, scale, alpha)
+        return marginal.marginal_effect(
+            self._analysis, variable, over, at, data, scale, alpha, horizon
+        )
 
     @threads()
     def marginal_mean(
@@ -83,12 +91,13 @@ class EffectResults:
         at: Any = None,
         data: Any = None,
         alpha: float = 0.05,
+        horizon: Any = None,
     ) -> pd.DataFrame:
         """Estimate the mean response, averaged over rows with one or two variables set.
 
         Parameters
         ----------
-        over, at, data, alpha
+        over, at, data, alpha, horizon
             As in :meth:`marginal_effect`.
         by : str, optional
             A column that is set to each of its levels.
@@ -103,7 +112,7 @@ class EffectResults:
         >>> results.marginal_mean("age", by="arm", at=[50]).index.tolist()
         [('control', 50.0), ('treated', 50.0)]
         """
-        return marginal.marginal_mean(self._analysis, over, by, at, data, alpha)
+        return marginal.marginal_mean(self._analysis, over, by, at, data, alpha, horizon)
 
     def plot_effect(
         self,
@@ -115,6 +124,7 @@ class EffectResults:
         data: Any = None,
         scale: str = "difference",
         alpha: float = 0.05,
+        horizon: Any = None,
         labels: Mapping[str, str] | None = None,
         bands: str | bool = "auto",
     ) -> Any:
@@ -122,7 +132,7 @@ class EffectResults:
 
         Parameters
         ----------
-        variable, over, at, data, scale, alpha
+        variable, over, at, data, scale, alpha, horizon
             As there.
         ax, labels, bands
             As in :meth:`plot_curve`.
@@ -136,7 +146,9 @@ class EffectResults:
         >>> figure = results.plot_effect("arm", "age", labels={"age": "Age (years)"})
         """
         style = Style(labels, bands, alpha)
-        table = self.marginal_effect(variable, over, at=at, data=data, scale=scale, alpha=alpha)
+        table = self.marginal_effect(
+            variable, over, at=at, data=data, scale=scale, alpha=alpha, horizon=horizon
+        )
         estimate, ratio = self._analysis.estimate, scale == "ratio"
         return effect_figures.plot_effect(estimate, table, variable, ratio, ax, style)
 
@@ -149,6 +161,7 @@ class EffectResults:
         at: Any = None,
         data: Any = None,
         alpha: float = 0.05,
+        horizon: Any = None,
         labels: Mapping[str, str] | None = None,
         bands: str | bool = "auto",
     ) -> Any:
@@ -156,7 +169,7 @@ class EffectResults:
 
         Parameters
         ----------
-        over, by, at, data, alpha
+        over, by, at, data, alpha, horizon
             As there.
         ax, labels, bands
             As in :meth:`plot_curve`.
@@ -170,5 +183,5 @@ class EffectResults:
         >>> figure = results.plot_mean("age", by="arm")
         """
         style = Style(labels, bands, alpha)
-        table = self.marginal_mean(over, by=by, at=at, data=data, alpha=alpha)
+        table = self.marginal_mean(over, by=by, at=at, data=data, alpha=alpha, horizon=horizon)
         return effect_figures.plot_mean(self._analysis.estimate, table, ax, style)

@@ -240,7 +240,9 @@ class GLMVaryingCoefResults(
 
         Parameters
         ----------
-        data, extrapolate
+        data : DataFrame or mapping of columns
+            By name, also for a model that was given arrays.
+        extrapolate
             As in :meth:`predict`.
         which : {"linear", "scale", "zero"}, default "linear"
             The main formula's predictor, or that of another.

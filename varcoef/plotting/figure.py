@@ -19,6 +19,7 @@ LEGEND: dict[str, Any] = {"loc": "outside lower center", "frameon": False, "font
 NO_EFFECT: dict[str, Any] = {"color": "0.7", "linewidth": 0.8, "zorder": 0}
 DENSITY_HEIGHT = 0.07  # as a share of the panel
 ROOM = 0.25  # for bands, beyond the span of what must be seen
+KEY_INCHES = 1.5  # for each entry of a legend
 LABEL_WIDTH = 34  # characters that fit along a panel's height
 TITLE_WIDTH = 46  # characters that fit over a panel
 
@@ -67,7 +68,7 @@ def key_below(figure: Figure, axes: list[Axes]) -> None:
         for handle, text in zip(*ax.get_legend_handles_labels(), strict=True)
     }
     if entries:
-        columns = 6 if figure.get_figwidth() > 7 else 3
+        columns = min(int(figure.get_figwidth() / KEY_INCHES), len(entries)) or 1
         figure.legend(entries.values(), entries, ncols=columns, **LEGEND)
 
 

@@ -13,6 +13,10 @@ from varcoef._engine.survival.hazards import Hazards
 MOST_STEPS = 10_000  # in a stratum: joining more errs by a fraction of their standard error
 TILE_VALUES = 2_000_000  # rows times steps
 
+# In an average, strata with this share of the rows may stay level after their follow-up, so that
+# a small one does not cut all short.
+MOST_CARRIED = 0.05
+
 
 @dataclass(frozen=True, eq=False)
 class Baseline:
@@ -42,9 +46,9 @@ class Baseline:
         return np.where(beyond, np.nan, hazard), np.where(beyond, np.nan, variance)
 
     def average(
-        self, design: Design, coef: Vector, rows: Rows, share: Vector, time: float | None
+        self, design: Design, coef: Vector, rows: Rows, share: Vector, time: float, integral: bool
     ) -> tuple[float, Vector, Vector]:
-        """Average the survival at a time, or else its integral up to ``horizon``.
+        """Average the survival at a time, or its integral up to then.
 
         Return that, and its slopes in the coefficients and in a standard error of each step.
         """
@@ -53,21 +57,22 @@ class Baseline:
         for code in np.unique(stratum):
             steps, members = self._steps(code), np.flatnonzero(stratum == code)
             own, along, means, rises = self._rises(design, coef, rows.take(members), steps)
-            if time is None:
-                counted = np.diff(np.r_[0, self.time[steps], np.inf].clip(0, self.horizon))
+            if integral:
+                counted = np.diff(np.r_[0, self.time[steps], np.inf].clip(0, time))
             else:
                 counted = np.arange(len(rises) + 1) == self.time[steps].searchsorted(time, "right")
             alive = np.exp(-_summed_to(rises, slice(None))) * share[members] * counted[:, None]
             falls = -rises * alive[:0:-1].cumsum(axis=0)[::-1]
             value, of_steps[steps] = value + alive.sum(), falls.sum(axis=1)
             gradient += np.vecdot(along @ falls, own) - means @ of_steps[steps]
-        known = time is None or time <= self.horizon
+        known = time <= self.horizon(stratum, share)
         return value if known else np.nan, gradient, of_steps * np.sqrt(self.variance)
 
-    @property
-    def horizon(self) -> float:
-        """The time up to which every stratum is followed."""
-        return float(self.end.min())
+    def horizon(self, stratum: Vector, share: Vector) -> float:
+        """Return the time up to which the strata of nearly all these rows are followed."""
+        order = self.end.argsort()
+        ended = np.bincount(stratum, share, len(order))[order].cumsum()
+        return float(self.end[order][np.argmax(ended > MOST_CARRIED)])
 
     def _steps(self, stratum: int) -> slice:
         return slice(*self.stratum.searchsorted([stratum, stratum + 1]))

@@ -29,7 +29,8 @@ def level_notes(fit: Fit) -> Iterator[str]:
         for columns, own in zip(fit.layout.encoder.level_columns, effects, strict=True):
             if count := np.count_nonzero(np.abs(own) > DECIDED / 2):
                 yield (
-                    f"In {count:,} levels of {grouping_name(columns.grouping)} the response never "
+                    f"In {count:,} of the levels of {grouping_name(columns.grouping)} the "
+                    "response never "
                     "leaves an end of its range, so they say nothing about the coefficients."
                 )
 

@@ -32,13 +32,15 @@ class Averages:
 
     analysis: Analysis
     share: Vector  # of each row
+    horizon: float = np.nan  # of the mean time to an event
 
     def of(self, rows: Rows, time: float | None, beyond: bool) -> Matrix:
         """``time`` is that of a survival probability, in place of the mean time to an event."""
         estimate, covariance = self.analysis.estimate, self.analysis.covariance
         design = estimate.layout.design
         if estimate.family.has_risk_sets:
-            pieces = self._baseline.average(design, estimate.coef, rows, self.share, time)
+            until = (self.horizon, True) if time is None else (time, False)
+            pieces = self._baseline.average(design, estimate.coef, rows, self.share, *until)
             return np.hstack(pieces)[None]
         without = estimate.layout.encoder.without_random_effects(rows)
         eta = linear_predictor(design, estimate.coef, without, beyond)

@@ -1,5 +1,6 @@
 """Tables of marginal means and effects, with their bands."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from varcoef._engine.arrays import Array, Matrix
 from varcoef._engine.families.link import IDENTITY, LOG, LOGIT
 from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.solve.linear_algebra import symmetric_root
+from varcoef.exceptions import VarcoefWarning
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_alpha, check_choice
 from varcoef.glm.effects.averages import Averages
@@ -28,10 +30,10 @@ BAND_POINTS = 34  # of the default grid, along which a band is sought beside oth
 
 
 def marginal_mean(
-    analysis: Analysis, over: str, by: str | None, at: Any, data: Any, alpha: float
+    analysis: Analysis, over: str, by: str | None, at: Any, data: Any, alpha: float, horizon: Any
 ) -> pd.DataFrame:
     """Intervals are formed on the link's scale, so that they stay within the mean's range."""
-    walk, link = _Walk.of(analysis, over, by, data), analysis.estimate.family.link
+    walk, link = _Walk.of(analysis, over, by, data, horizon), analysis.estimate.family.link
     if walk.timed or analysis.estimate.family.has_risk_sets:
         link = LOGIT if walk.timed else IDENTITY
     levels = None if by is None else Variable(by, walk.rows).levels
@@ -52,12 +54,19 @@ def marginal_mean(
 
 
 def marginal_effect(
-    analysis: Analysis, name: str, over: str | None, at: Any, data: Any, scale: str, alpha: float
+    analysis: Analysis,
+    name: str,
+    over: str | None,
+    at: Any,
+    data: Any,
+    scale: str,
+    alpha: float,
+    horizon: Any,
 ) -> pd.DataFrame:
     check_choice("scale", scale, ("difference", "ratio"))
     if over is None and at is not None:
         raise ValueError("at= gives values of over=, so name that variable too.")
-    walk = _Walk.of(analysis, over, name, data)
+    walk = _Walk.of(analysis, over, name, data, horizon)
     variable = Variable(name, walk.rows)
     if name == over and variable.levels is not None:
         raise ValueError(f"The effect of {name} compares its levels, so it cannot be over them.")
@@ -68,7 +77,8 @@ def marginal_effect(
             each, beyond = [{name: side} for side in sides], variable.has_range
         else:
             each, gap, beyond = walk.settings(name, variable.levels), 1.0, False
-        found = np.array([walk.average(settings | own, time, beyond) for own in each])
+        with variable.at_its_edge():
+            found = np.array([walk.average(settings | own, time, beyond) for own in each])
         found = _logged(found) if scale == "ratio" else found
         return (found[1:] - found[0]) / gap
 
@@ -77,6 +87,20 @@ def marginal_effect(
     table = walk.table(changes, at, alpha, names, LOG.inverse if scale == "ratio" else None)
     table.attrs["levels"] = None if variable.levels is None else variable.levels.tolist()
     return table
+
+
+def _horizon(analysis: Analysis, rows: Population, given: Any) -> float:
+    if analysis.survival is None:
+        return np.nan
+    baseline = analysis.survival.baseline
+    if given is not None:
+        horizon, *others = Axis("horizon", "linear", 0, 1).numbers(given)
+        if others or not 0 < horizon <= baseline.end.max():
+            raise ValueError(f"horizon must be one time in (0, {baseline.end.max():g}].")
+        return horizon
+    if len(baseline.end) == 1 or not rows.free <= rows.table.columns.keys():
+        return baseline.end.min()
+    return baseline.horizon(rows.as_given().baseline, rows.share)
 
 
 def _logged(found: Array) -> Array:
@@ -97,19 +121,29 @@ class _Walk:
     timed: bool
 
     @classmethod
-    def of(cls, analysis: Analysis, over: str | None, other: str | None, data: Any) -> "_Walk":
+    def of(
+        cls, analysis: Analysis, over: str | None, other: str | None, data: Any, horizon: Any
+    ) -> "_Walk":
         estimate = analysis.estimate
         known, survival = variables(estimate), estimate.family.has_risk_sets
         timed = survival and over == plain_name(estimate.response.codes[-2])
         named = [name for name in (None if timed else over, other) if name is not None]
         for name in (name for name in named if not isinstance(name, str) or name not in known):
             raise ValueError(f"{name!r} is no column that the model reads. Those are {known}.")
+        for factor in (factor for factor in estimate.layout.random if factor.name in named):
+            raise ValueError(
+                f"Averages integrate over the levels of re({factor.name}), so it cannot be set. "
+                "Use random_effects, level_curves() or predict() for single levels."
+            )
+        if horizon is not None and (timed or not survival):
+            raise ValueError("horizon= would change nothing: it ends a mean time to an event.")
         integrated = estimate.layout.random and estimate.family.link.name != "identity"
         most = (
             MOST_COSTLY_ROWS if survival or (integrated and estimate.n_rows > SAMPLE_ROWS) else None
         )
         rows = population(analysis, data, set(named), most)
-        return cls(analysis, rows, Averages(analysis, rows.share), over, other, timed)
+        averages = Averages(analysis, rows.share, _horizon(analysis, rows, horizon))
+        return cls(analysis, rows, averages, over, other, timed)
 
     @property
     def mean_range(self) -> tuple[float, float]:
@@ -132,7 +166,7 @@ class _Walk:
         if not self.timed:
             return Variable(self.over, self.rows).points(at)
         baseline = self.analysis.survival.baseline  # type: ignore[union-attr]
-        axis = Axis(self.over, "linear", baseline.time.min(), baseline.horizon)
+        axis = Axis(self.over, "linear", baseline.time.min(), self.averages.horizon)
         even = axis.value_at(np.linspace(0, 1, GRID_SIZES[1]))
         return axis.labels(even if at is None else axis.numbers(at))
 
@@ -164,7 +198,18 @@ class _Walk:
             )
         indexes = outer if outer and self.over is None else [*outer, points]
         index = pd.MultiIndex.from_product(indexes) if indexes[1:] else indexes[0]
-        return pd.DataFrame(values.T, index, COLUMNS)
+        table = pd.DataFrame(values.T, index, COLUMNS)
+        if self.analysis.survival is not None and not self.timed:
+            table.attrs["horizon"] = self.averages.horizon
+            table.columns.name = f"mean time up to {self.averages.horizon:.4g}"
+        if table["coef"].isna().any():
+            warnings.warn(
+                "Some averages are NaN: they need a combination of levels that had no rows, or a "
+                "time after a stratum's follow-up. Give data= without such rows.",
+                VarcoefWarning,
+                stacklevel=5,
+            )
+        return table
 
     def _banded(self, found: Matrix, along_grid: Matrix, alpha: float) -> Matrix:
         covariance, of = self.analysis.covariance, self.averages.covariance

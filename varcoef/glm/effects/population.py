@@ -60,6 +60,9 @@ class Population:
             values[block.smooth.modifiers[0]] = np.full(n, block.smooth.axes[0].lower)  # type: ignore[union-attr]
         return encoder.rows(values, n, extrapolate)
 
+    def as_given(self) -> Rows:
+        return self.rows({name: self.table.columns[name] for name in self.free})
+
 
 def _repeated(values: Values, n: int) -> Values:
     if isinstance(values, np.ndarray):
@@ -134,8 +137,7 @@ def _joined(tables: list[Table]) -> Table:
 
 def _matched(sample: Population, analysis: Analysis) -> Population:
     """Weight a sample so that it has the moments of all the training rows."""
-    fit, columns = analysis.fit, sample.table.columns
-    rows = sample.rows({name: columns[name] for name in sample.free if name in columns})
+    fit, rows = analysis.fit, sample.as_given()
     predictor = None if fit.training.formula.survival else fit.solution.predictor
     own = _features(predictor, rows)
     center = own @ sample.share

@@ -1,5 +1,7 @@
 """A column of the data, and the values to which it can be set."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -15,6 +17,7 @@ from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.smooth import GRID_SIZES
 
 MOST_VALUES = 30  # of a column that is shown at each of them, and not on a grid
+REACH = 0.05  # share of a modifier's range beyond it, over which a curve is taken to stay level
 SPACING = 1e-4  # of a slope's differences, as a share of the column's standard deviation
 
 
@@ -78,13 +81,19 @@ class Variable:
         return {*estimate.layout.encoder.inputs(codes)}
 
     @cached_property
-    def axis(self) -> Axis:
-        """That of its curves, or else its range among the rows."""
+    def _curve_axis(self) -> Axis | None:
         encoder = self.population.estimate.layout.encoder
         for smooth in (block.smooth for block in encoder.blocks if block.smooth):
             for code, axis in zip(smooth.modifiers, smooth.axes, strict=True):
                 if code in self._codes and encoder.expressions[code].bare:
                     return replace(axis, name=self.name)
+        return None
+
+    @cached_property
+    def axis(self) -> Axis:
+        """That of its curves, or else its range among the rows."""
+        if self._curve_axis is not None:
+            return self._curve_axis
         if (given := self._given) is None:
             raise ValueError(f"data lacks {self.name!r}, whose range is needed. Add the column.")
         zone = zone_name(given) if isinstance(given, pd.DatetimeIndex) else None
@@ -94,7 +103,7 @@ class Variable:
     def points(self, at: Any = None) -> pd.Index:
         """Read the values that a user gives; by default its levels, or a grid."""
         if self.levels is None:
-            return self.axis.labels(self._grid() if at is None else self.axis.numbers(at))
+            return self.axis.labels(self._grid() if at is None else self._within_reach(at))
         asked = self.levels if at is None else pd.Index(np.atleast_1d(at))
         if isinstance(self._given, np.ndarray) and self._own_code is None:
             return asked.rename(self.name)
@@ -102,6 +111,32 @@ class Variable:
             unknown = asked[found < 0].tolist()[0]
             raise ValueError(f"{self.name} has no level {unknown!r}: {self.levels[:8].tolist()}.")
         return self.levels[found].rename(self.name)
+
+    def _within_reach(self, at: Any) -> Vector:
+        """An average's interval would not widen beyond the range, as a curve's does."""
+        values, axis = self.axis.numbers(at), self._curve_axis
+        if axis is not None and axis.kind != "cyclic":
+            beyond = np.abs(values - values.clip(axis.lower, axis.upper))
+            if (beyond > REACH * (axis.upper - axis.lower)).any():
+                lower, upper = axis.labels(np.array([axis.lower, axis.upper]))
+                raise ValueError(
+                    f"The curves in {self.name} were fitted from {lower} to {upper}, so give at= "
+                    "within that. get_prediction() can extrapolate."
+                )
+        return values
+
+    @contextmanager
+    def at_its_edge(self) -> Iterator[None]:
+        """Explain the failure of a step below zero, which is no value of the user's."""
+        try:
+            yield
+        except ValueError as error:
+            if self.levels is not None or f"where {self.name} = -" not in str(error):
+                raise
+            raise ValueError(
+                f"A term is undefined just below {self.name} = 0, so there is no slope there. "
+                f"Compare values by marginal_mean({self.name!r}, at=[...])."
+            ) from None
 
     def _grid(self) -> Vector:
         if isinstance(self._given, np.ndarray) and self.axis.kind != "cyclic":

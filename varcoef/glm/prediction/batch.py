@@ -227,11 +227,15 @@ def predict_new(
 
 def training_batch(estimate: Estimate, fit: Fit | None, with_process: bool) -> Batch:
     if fit is None:
-        raise ValueError("These results hold no training rows. Pass the data to predict().")
+        raise ValueError(
+            "These results hold no training rows. Pass the data to predict(); for residuals and "
+            "their plots, fit again."
+        )
     whole = fit.training.sample.whole
     if whole is None:
         raise ValueError(
-            "The rows of a Dask frame are not held. Call predict(frame), which is lazy."
+            "The rows of a Dask frame are not held. Call predict(frame), which is lazy; for "
+            "residuals and their plots, fit a sample in memory."
         )
     source = with_expected_events(fit) if estimate.family.has_risk_sets else fit.training.source
     batch = Batch(estimate, source, whole)

@@ -68,7 +68,9 @@ class CurveFigures:
         alike = curves[0].term == curves[1].term
         first, second = (words.entry(c, curves) if alike else words.title([c]) for c in curves)
         quantity = ratio_name(estimate, curves[0].submodel) if self.ratio else "difference"
-        title = f"{first} {'over' if self.ratio else 'minus'} {second}"
+        if " vs " in first + second:
+            first, second = f"({first})", f"({second})"
+        title = f"{first} {'divided by' if self.ratio else 'minus'} {second}"
         plotting.label(own, words.modifier(curves[0]), quantity, title)
         return plotting.finished(figure, own)
 

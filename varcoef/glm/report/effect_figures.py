@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from varcoef import plotting
-from varcoef.glm.effects.population import variables
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.report.curve_figures import frame_curves
 from varcoef.glm.report.style import Style
@@ -25,7 +24,7 @@ def plot_effect(
     word, levels = style.word(name), table.attrs["levels"]
     title = f"Effect of one more unit of {word}"
     if levels is not None:
-        compared = f"{plotting.short(levels[1])} " if len(levels) == 2 else ""
+        compared = f"{plotting.short(levels[1])} " if len(levels) == 2 else "each "
         title = f"Effect of {word}: {compared}vs {plotting.short(levels[0])}"
     quantity = f"{'ratio of' if ratio else 'change in'} {_quantity(estimate, table, style)}"
     return _plot(estimate, table, ax, style, float(ratio), quantity, title)
@@ -34,8 +33,7 @@ def plot_effect(
 def _quantity(estimate: Estimate, table: pd.DataFrame, style: Style) -> str:
     family, name = estimate.family, Words(estimate, style).response
     if family.has_risk_sets:
-        timed = table.index.names[-1] not in variables(estimate)
-        return "probability of no event" if timed else "restricted mean time to the event"
+        return table.columns.name or "probability of no event"
     if family.calibrates:
         return f"quantile of {name}"
     if family.discrete and family.mean_range == (0, 1):
@@ -59,7 +57,11 @@ def _plot(
     if outer:
         keys = table.index.droplevel(-1)
         parts = ((key, table[keys == key]) for key in keys.unique())
-        series = [(_entry(outer, k, style), t.droplevel([*range(len(outer))])) for k, t in parts]
+        quantiles = estimate.response.name if estimate.family.calibrates else None
+        series = [
+            (_entry(outer, k, style, quantiles), t.droplevel([*range(len(outer))]))
+            for k, t in parts
+        ]
     (figure, own), kinds = plotting.one_panel(ax), style.kinds(len(series))
     tables, index = [each for _, each in series], series[0][1].index
     if not (index.dtype.kind in "fM" and len(index) > 2):
@@ -82,6 +84,12 @@ def _spans(axis: Axis, index: pd.Index) -> bool:
     return len(index) > 2 and np.ptp(axis.numbers(index)) > 0.95 * (axis.upper - axis.lower)
 
 
-def _entry(names: list[Any], key: Any, style: Style) -> str:
-    pairs = zip(names, key if isinstance(key, tuple) else [key], strict=True)
-    return ", ".join(f"{style.word(name)} = {plotting.short(level)}" for name, level in pairs)
+def _entry(names: list[Any], key: Any, style: Style, quantiles: str | None) -> str:
+    """``quantiles`` is the name under which their levels stand."""
+
+    def text(name: Any, level: Any) -> str:
+        if name == quantiles:
+            return f"{100 * level:g}% quantile"
+        return f"{style.word(name)} = {plotting.short(level)}"
+
+    return ", ".join(map(text, names, key if isinstance(key, tuple) else [key]))

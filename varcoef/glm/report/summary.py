@@ -34,7 +34,10 @@ def summarize(results: Any, alpha: float, ratio: bool) -> VaryingCoefSummary:
         _random(results),
         _absorbed(results),
     ]
-    return VaryingCoefSummary([cells for cells in tables if cells[1]], notes_of(results._analysis))
+    notes, estimate = notes_of(results._analysis), results._estimate
+    for own in (own for own in estimate.family.submodels if ratio and own.takes_formula):
+        notes.append(f"The terms of {own.name}_formula have {own.ratio}s.")
+    return VaryingCoefSummary([cells for cells in tables if cells[1]], notes)
 
 
 def notes_of(analysis: Analysis) -> list[str]:

@@ -62,7 +62,8 @@ class Words:
             used = {p.position for column in siblings for p in column.parts if p.code == part.code}
             left = [level for i, level in enumerate(levels) if i not in used]
             if part.contrast:
-                found.append(f"{name}: contrast {part.position + 1}")
+                own = [p for column in siblings for p in column.parts if p.code == part.code]
+                found.append(f"{name}: contrast {[*dict.fromkeys(own)].index(part) + 1}")
             elif len(left) == 1:
                 found.append(f"{name}: {short(levels[part.position])} vs {short(left[0])}")
             else:
