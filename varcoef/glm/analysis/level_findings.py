@@ -30,8 +30,8 @@ def level_notes(fit: Fit) -> Iterator[str]:
             if count := np.count_nonzero(np.abs(own) > DECIDED / 2):
                 yield (
                     f"In {count:,} of the levels of {grouping_name(columns.grouping)} the "
-                    "response never "
-                    "leaves an end of its range, so they say nothing about the coefficients."
+                    "response never leaves an end of its range, so they say nothing about the "
+                    "coefficients."
                 )
 
 
