@@ -168,7 +168,7 @@ def test_bad_input():
     with pytest.raises(ValueError, match="2, which is not in classes"):
         SoftmaxCombiner().fit(probas, y, classes=[0, 1])
     with pytest.raises(ValueError, match="predictions of 'a' must be finite"):
-        SoftmaxCombiner().fit({"a": probas["a"] * np.nan}, y, classes=range(3))
+        SoftmaxCombiner().fit({"a": probas["a"] + np.inf}, y, classes=range(3))
     with pytest.raises(ValueError, match="needs combiner='softmax'"):
         OneVsAllCombiner(positive=True).fit(probas, y, classes=range(3))
     with pytest.raises(ValueError, match="vary with 'u'"):

@@ -96,8 +96,9 @@ def test_date_modifier_hidden_from_the_members(stack):
     dated = X.assign(u=pd.Timestamp("2020") + pd.to_timedelta(1000 * X["u"], unit="D"))
     by_date = DynamicStackingClassifier(MEMBERS, modifier="u", drop_modifier=True).fit(dated, y)
     assert list(by_date.estimators_[0].feature_names_in_) == ["a", "b", "v"]
-    assert_allclose(by_date.predict_proba(dated), stack.predict_proba(X), atol=1e-3)
-    assert_allclose(by_date.weights(), stack.weights(), atol=1e-2)
+    # Stretches of dates count as clusters, so the smoothing differs a little from a number's.
+    assert by_date.results_.cov_type == "jackknife"
+    assert_allclose(by_date.predict_proba(dated), stack.predict_proba(X), atol=0.03)
 
 
 def test_plot_draws_the_weights(stack):
@@ -166,7 +167,7 @@ def test_combiner_learns_only_from_rows_that_were_held_out():
         ({"modifier": "age"}, X, ValueError, "modifier='age'.*a, b, u, v"),
         ({"modifier": 4}, X, ValueError, "modifier=4"),
         ({"modifier": X["u"]}, X, TypeError, "not values"),
-        ({"modifier": "u"}, X.assign(u="text"), TypeError, "'u' must hold numbers or dates"),
+        ({"modifier": "u"}, X.assign(u=[[1]] * len(X)), TypeError, "'u' must hold numbers, dates"),
         ({"modifier": "u"}, X.assign(u=X["u"].shift(2)), ValueError, "'u' is missing .* in 2 of"),
         ({"modifier": "u", "drop_modifier": True}, X[["u"]], ValueError, "leaves the members none"),
         ({"modifier": "bayes"}, X.assign(bayes=1), ValueError, "Rename the member"),

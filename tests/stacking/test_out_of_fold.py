@@ -37,6 +37,7 @@ X, y = make_classification(120, 5, random_state=0)
 
 def test_classifiers_match_cross_val_predict_on_shuffled_stratified_folds():
     X, y = load_iris(return_X_y=True, as_frame=True)
+    X, y = X[~X.duplicated()], y[~X.duplicated()]  # copies would share a fold
     X.index = X.index[::-1]
     labels = np.array(["a b", "c-d", "e"])[y]
     features = out_of_fold_features(BAYES, X, labels)

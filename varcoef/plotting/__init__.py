@@ -28,7 +28,12 @@ from varcoef.plotting.figure import (
     short,
 )
 from varcoef.plotting.maps import draw_map, hatch
-from varcoef.plotting.weights import draw_weight_bars, draw_weight_curves, draw_zero
+from varcoef.plotting.weights import (
+    draw_weight_bars,
+    draw_weight_curves,
+    draw_weight_dots,
+    draw_zero,
+)
 
 __all__ = [
     "COLORS",
@@ -47,6 +52,7 @@ __all__ = [
     "draw_thin_lines",
     "draw_weight_bars",
     "draw_weight_curves",
+    "draw_weight_dots",
     "draw_zero",
     "finish_curves",
     "finished",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from varcoef.plotting.figure import plain
@@ -39,5 +40,19 @@ def draw_weight_curves(
             ends = table["ci_lower"], table["ci_upper"]
             ax.fill_between(table.index, *ends, color=line.get_color(), alpha=0.2, linewidth=0)
         lines.append(line)
+    ax.set_xlabel(plain(modifier))
+    return lines
+
+
+def draw_weight_dots(ax: Axes, tables: list[pd.DataFrame], modifier: str) -> list[Any]:
+    """Draw the same for the levels of a modifier, with the members side by side."""
+    lines = []
+    for i, table in enumerate(tables):
+        x = np.arange(len(table)) + 0.5 * ((i + 0.5) / len(tables) - 0.5)
+        (line,) = ax.plot(x, table["coef"], "o")
+        ax.vlines(x, table["ci_lower"], table["ci_upper"], color=line.get_color())
+        lines.append(line)
+    names = [plain(level) for level in table.index]
+    ax.set_xticks(range(len(names)), names, rotation=90 * (len("".join(names)) > 30))
     ax.set_xlabel(plain(modifier))
     return lines

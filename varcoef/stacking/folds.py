@@ -1,12 +1,15 @@
 """Folds, the parallel loop over them, and the assembly of their held-out predictions."""
 
 import warnings
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import sparse
 from sklearn.model_selection import (
     GroupKFold,
     KFold,
@@ -18,7 +21,10 @@ from sklearn.utils.parallel import Parallel
 
 from varcoef._progress import Progress, progress_bar
 from varcoef.exceptions import VarcoefWarning
-from varcoef.stacking.inputs import Table
+from varcoef.stacking.inputs import Table, column_names, is_frame, read_columns
+
+LEAST_ORIGINALS = 10  # for each fold, without which repeated rows are just a few patterns
+COPIES_DISAGREE = 0.1  # at most this often as rows that are equal by chance
 
 Fold = tuple[np.ndarray, np.ndarray]  # training rows, held-out rows
 
@@ -34,9 +40,7 @@ def make_folds(
         )
     codes = np.unique(y, return_inverse=True)[1] if classify else None
     if isinstance(cv, Integral):
-        stratify = codes is not None and int(np.bincount(codes).max()) >= int(cv)
-        kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
-        splits = kinds[stratify](cv, shuffle=True, random_state=seed).split(y, codes, groups)
+        splits = _shuffled(int(cv), X, y, codes, groups, seed)
     else:
         splits = check_cv(cv).split(X, y, groups)
     with warnings.catch_warnings():
@@ -55,6 +59,53 @@ def make_folds(
     if codes is not None:
         _warn_of_absent_classes(folds, y, codes)
     return folds
+
+
+def _shuffled(
+    n_folds: int, X: Table, y: np.ndarray, codes: Any, groups: ArrayLike | None, seed: int
+) -> Iterator[Fold]:
+    """Keep groups whole, or else the copies of a row."""
+    original = _originals(X, y, n_folds) if groups is None else np.arange(len(y))
+    first = np.unique(original, return_index=True)[1]
+    codes = None if codes is None else codes[first]
+    stratify = codes is not None and int(np.bincount(codes).max()) >= n_folds
+    kinds = (KFold, StratifiedKFold) if groups is None else (GroupKFold, StratifiedGroupKFold)
+    splitter = kinds[stratify](n_folds, shuffle=True, random_state=seed)
+    for _, test in splitter.split(first, codes, groups):
+        held_out = np.isin(original, test, kind="table")
+        yield np.flatnonzero(~held_out), np.flatnonzero(held_out)
+
+
+def _originals(X: Table, y: np.ndarray, n_folds: int) -> np.ndarray:
+    """Number the rows so that copies, as oversampling makes them, share a number.
+
+    Rows of a few discrete columns are also equal by chance, but then their responses differ.
+    """
+    rows, responses = pd.factorize(_fingerprints(X))[0], pd.factorize(y)[0]
+
+    def n_pairs(numbers: np.ndarray) -> float:
+        counts = np.bincount(pd.factorize(numbers)[0])
+        return float(counts @ (counts - 1.0))
+
+    if (equal := n_pairs(rows)) and rows.max() + 1 >= LEAST_ORIGINALS * n_folds:
+        disagreeing = 1 - n_pairs(rows * len(y) + responses) / equal
+        if disagreeing <= COPIES_DISAGREE * (1 - n_pairs(responses) / len(y) ** 2):
+            return rows
+    return np.arange(len(y))
+
+
+def _fingerprints(X: Table) -> np.ndarray:
+    if sparse.issparse(X):
+        return X @ np.random.default_rng(0).random(X.shape[1])
+    if not is_frame(X) and X.ndim > 1 and X.dtype.kind in "biuf":
+        flat = np.ascontiguousarray(X).reshape(len(X), -1)
+        return np.fromiter((zlib.crc32(row) << 32 | zlib.adler32(row) for row in flat), np.uint64)
+    if is_frame(X) and not isinstance(X, pd.DataFrame):
+        X = read_columns(X, {name: j for j, name in enumerate(column_names(X))})
+    frame = pd.DataFrame(X)
+    # Cells may be lists or other things that have no hash.
+    columns = (own.astype(str) if own.dtype == object else own for _, own in frame.items())
+    return pd.util.hash_pandas_object(pd.concat(columns, axis=1), index=False).to_numpy()
 
 
 def _warn_of_absent_classes(folds: list[Fold], y: np.ndarray, codes: np.ndarray) -> None:

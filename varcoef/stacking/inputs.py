@@ -169,17 +169,30 @@ def _from_polars(column: Any) -> Any:
     return pd.Categorical.from_codes(values.codes, values.levels, values.ordered)
 
 
+def _numbers_if_they_are(values: pd.Series) -> pd.Series:
+    """An array of text holds its numbers as text too. Categories are levels, whatever they hold."""
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return values
+    numbers = pd.to_numeric(values, errors="coerce")
+    return numbers.astype(float) if numbers.count() == values.count() else values
+
+
 def read_modifiers(X: Table, columns: dict[str, int]) -> pd.DataFrame:
-    """Return the modifiers, which must be complete, and numbers or dates."""
+    """Return the modifiers, which must be complete, and numbers, dates or levels."""
     frame = read_columns(X, columns)
     for name, u in frame.items():
-        if not pd.api.types.is_datetime64_any_dtype(u):
+        kind = pd.api.types.infer_dtype(u)
+        if isinstance(u.dtype, pd.CategoricalDtype) or kind == "string":
+            frame[name] = u = _numbers_if_they_are(u)
+        elif kind == "date":
+            frame[name] = u = pd.to_datetime(u)
+        elif not pd.api.types.is_datetime64_any_dtype(u):
             try:
                 frame[name] = u = u.to_numpy(dtype=float, na_value=np.nan)
             except (TypeError, ValueError) as error:
                 raise TypeError(
-                    f"The modifier {name!r} must hold numbers or dates ({error}). "
-                    "Code ordered levels as numbers, or choose another column."
+                    f"The modifier {name!r} must hold numbers, dates, text or categories "
+                    f"({error}). Convert it, or choose another column."
                 ) from error
             u = np.where(np.isinf(u), np.nan, u)
         if missing := pd.isna(u).sum():

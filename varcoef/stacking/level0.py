@@ -23,6 +23,7 @@ from varcoef.stacking.members import (
     named_members,
     prepare_members,
 )
+from varcoef.stacking.routing import for_rows, groups_for
 
 
 def out_of_fold_features(
@@ -92,7 +93,9 @@ def out_of_fold_features(
     weights = check_weights(sample_weight, len(y))
     classes = np.unique(y) if classify else None
     folds = make_folds(cv, X, y, groups, seed, classify=classify)
-    outputs = run_fits(fold_tasks(members, X, y, weights, folds, classes, seed), n_jobs, progress)
+    params = {name: groups_for(member, groups) for name, member in members.items()}
+    tasks = fold_tasks(members, X, y, weights, folds, classes, seed, params)
+    outputs = run_fits(tasks, n_jobs, progress)
     return level1_frame(collect(members, folds, outputs, len(y)), classes, row_index(X))
 
 
@@ -104,11 +107,12 @@ def fold_tasks(
     folds: list[Fold],
     classes: np.ndarray | None,
     seed: int,
+    params: Mapping[str, dict],
 ) -> list[Any]:
     """Return a delayed call for each member and fold, for ``run_fits`` and then ``collect``."""
     return [
-        delayed(_predict_held_out)(member, X, y, weights, fold, classes, seed)
-        for member in members.values()
+        delayed(_predict_held_out)(member, X, y, weights, fold, classes, seed, params[name])
+        for name, member in members.items()
         for fold in folds
     ]
 
@@ -121,9 +125,11 @@ def _predict_held_out(
     fold: Fold,
     classes: np.ndarray | None,
     seed: int,
+    params: dict,
 ) -> np.ndarray:
     train, test = fold
-    model = fit_clone(member, take(X, train), y[train], take(weights, train), seed)
+    own = for_rows(params, train, len(y))
+    model = fit_clone(member, take(X, train), y[train], take(weights, train), seed, own)
     return allow_for_absent_classes(member_output(model, take(X, test), classes), len(train), model)
 
 

@@ -1,18 +1,21 @@
 """Named members: their parameters, weighted fits and aligned predictions."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from scipy.special import softmax
-from sklearn import config_context
+from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.dummy import DummyClassifier
+from sklearn.model_selection._search import BaseSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from varcoef.stacking.inputs import Table, take
+from varcoef.stacking.routing import for_rows, requests
 
 Members = Sequence[tuple[str, Any]]
 
@@ -109,14 +112,14 @@ def draw_seed(random_state: Any) -> int:
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """Return a clone in which every ``random_state`` left at None is set."""
-    estimator = clone(estimator)
-    unset = [
-        key
-        for key, value in estimator.get_params().items()
-        if key.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return estimator.set_params(**dict.fromkeys(unset, seed)) if unset else estimator
+    """Return a clone with every unset ``random_state`` set, and scores by class, not by pair."""
+    estimator, changes = clone(estimator), dict[str, Any]()
+    for key, value in estimator.get_params().items():
+        if (name := key.rpartition("__")[2]) == "random_state" and value is None:
+            changes[key] = seed
+        elif name == "decision_function_shape":
+            changes[key] = "ovr"
+    return estimator.set_params(**changes) if changes else estimator
 
 
 def named_members(estimators: Members, reserved: Collection[str] = ()) -> dict[str, Any]:
@@ -159,21 +162,30 @@ def repeated_rows(weights: np.ndarray) -> np.ndarray | None:
 
 
 def fit_clone(
-    estimator: Any, X: Table, y: np.ndarray, weights: np.ndarray | None, seed: int
+    estimator: Any,
+    X: Table,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    seed: int,
+    params: Mapping[str, Any] | None = None,
 ) -> Any:
     """Fit a clone; if it takes no sample weights, fit it to rows drawn in proportion to them."""
+    params = dict(params or {})
+    routes = bool(params) and get_config()["enable_metadata_routing"]
     keyword = None if weights is None else _weight_keyword(estimator)
+    if routes and weights is not None and not has_fit_parameter(estimator, "sample_weight"):
+        keyword = "sample_weight" if requests(estimator, "sample_weight") else None
     if weights is not None and keyword is None:
         rows = repeated_rows(weights)
         rows = _systematic_sample(weights, seed) if rows is None else rows
-        X, y, weights = take(X, rows), y[rows], None
+        X, y, weights, params = take(X, rows), y[rows], None, for_rows(params, rows, len(y))
     counted = y if weights is None else y[weights > 0]
     if is_classifier(estimator) and (counted == counted[:1]).all():
         return DummyClassifier().fit(X, y, sample_weight=weights)  # many refuse a single class
     if keyword is None:
-        return clone(estimator).fit(X, y)
-    with config_context(enable_metadata_routing=False):  # routing forbids step__sample_weight
-        return clone(estimator).fit(X, y, **{keyword: weights})
+        return clone(estimator).fit(X, y, **params)
+    with config_context(enable_metadata_routing=routes):  # routing forbids step__sample_weight
+        return clone(estimator).fit(X, y, **params, **{keyword: weights})
 
 
 def _weight_keyword(estimator: Any) -> str | None:
@@ -181,6 +193,10 @@ def _weight_keyword(estimator: Any) -> str | None:
         name, last = estimator.steps[-1]
         keyword = _weight_keyword(last)
         return keyword and f"{name}__{keyword}"
+    if isinstance(estimator, BaseSearchCV):  # repeated rows would leak across its own folds
+        return _weight_keyword(estimator.estimator)
+    if isinstance(estimator, TransformedTargetRegressor) and estimator.regressor is not None:
+        return _weight_keyword(estimator.regressor)
     return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None
 
 
@@ -203,6 +219,8 @@ def class_probabilities(model: Any, X: Table, classes: np.ndarray) -> np.ndarray
     if hasattr(model, "predict_proba"):
         own = model.predict_proba(X)
     elif hasattr(model, "decision_function"):
+        if getattr(model, "decision_function_shape", None) == "ovo" and len(known) > 2:
+            raise ValueError(f"{model!r} scores pairs. Give it decision_function_shape='ovr'.")
         scores = np.asarray(model.decision_function(X))
         own = softmax(np.outer(scores, [0, 1]) if scores.ndim == 1 else scores, axis=1)
     else:

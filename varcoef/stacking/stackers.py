@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, RegressorMixin, TransformerMixin, clone, is_classifier
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.parallel import delayed
 from sklearn.utils.validation import check_is_fitted
@@ -22,12 +22,14 @@ from varcoef.stacking.inputs import (
     check_table,
     check_target,
     check_weights,
+    column_names,
     find_columns,
+    input_names,
     read_modifiers,
     take,
     take_columns,
 )
-from varcoef.stacking.level0 import collect, fold_tasks
+from varcoef.stacking.level0 import collect, fold_tasks, level1_frame, level1_names
 from varcoef.stacking.members import (
     Ensemble,
     Members,
@@ -37,6 +39,8 @@ from varcoef.stacking.members import (
     named_members,
     prepare_members,
 )
+from varcoef.stacking.routing import routed, router
+from varcoef.stacking.tabular import TableEncoder
 from varcoef.stacking.weight_plot import plot_weights
 
 if TYPE_CHECKING:
@@ -44,7 +48,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-class _DynamicStacking(Ensemble):
+class _DynamicStacking(TransformerMixin, Ensemble):
     """All that the classifier and the regressor share."""
 
     def __init__(
@@ -53,6 +57,7 @@ class _DynamicStacking(Ensemble):
         *,
         modifier: Columns = None,
         cv: Any = 5,
+        passthrough: Columns | bool = False,
         drop_modifier: bool = False,
         axis: str = "auto",
         k: int = BASIS_SIZE,
@@ -65,6 +70,7 @@ class _DynamicStacking(Ensemble):
         self.estimators = estimators
         self.modifier = modifier
         self.cv = cv
+        self.passthrough = passthrough
         self.drop_modifier = drop_modifier
         self.axis = axis
         self.k = k
@@ -80,6 +86,7 @@ class _DynamicStacking(Ensemble):
         y: ArrayLike,
         sample_weight: ArrayLike | None = None,
         groups: ArrayLike | None = None,
+        **params: Any,
     ) -> Self:
         """Fit the combiner to held-out predictions, and the members to all rows.
 
@@ -92,7 +99,10 @@ class _DynamicStacking(Ensemble):
         sample_weight : array_like of shape (n_rows,), optional
             For the members and the combiner. Whole numbers count as repeated rows.
         groups : array_like of shape (n_rows,), optional
-            Passed to the splitter. If ``cv`` is a number, its folds keep groups whole.
+            Passed to the splitter. If ``cv`` is a number, its folds keep groups whole. A member
+            that searches with a group splitter gets them too.
+        **params
+            For the members that request them, if scikit-learn's metadata routing is enabled.
 
         Returns
         -------
@@ -117,11 +127,17 @@ class _DynamicStacking(Ensemble):
         if classify:
             self.classes_ = np.unique(y)
         classes = getattr(self, "classes_", None)
+        given = routed(self, members, groups, params)
+        every = column_names(X) if self.passthrough is True else self.passthrough
+        self.passed_ = find_columns(X, None if every is False else every, "passthrough")
+        self.encoder_ = TableEncoder().fit(self._passed(X)) if self.passed_ else None
+        covariates = self._covariates(X)
         folds = make_folds(self.cv, X, y, groups, seed, classify=classify)
 
         X = self._member_columns(X)
-        refits = [delayed(fit_clone)(member, X, y, weights, seed) for member in members.values()]
-        tasks = refits + fold_tasks(members, X, y, weights, folds, classes, seed)
+        fit = delayed(fit_clone)
+        refits = [fit(own, X, y, weights, seed, given[name]) for name, own in members.items()]
+        tasks = refits + fold_tasks(members, X, y, weights, folds, classes, seed, given)
         done = run_fits(tasks, self.n_jobs, self.progress)
         self.estimators_ = done[: len(members)]
         self.named_estimators_ = Bunch(**dict(zip(members, self.estimators_, strict=True)))
@@ -132,12 +148,70 @@ class _DynamicStacking(Ensemble):
             {name: z[rows] for name, z in level1.items()},
             y[rows],
             modifiers.iloc[rows],
+            covariates=take(covariates, rows),
             sample_weight=take(weights, rows),
             progress=self.progress,
             **({"classes": classes} if classify else {}),
         )
         self.results_ = self.combiner_.results_
         return self
+
+    def transform(self, X: Table) -> np.ndarray:
+        """Give the predictions of the members, as they were fitted to all rows.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (n_rows, n_features)
+            With the columns that ``fit`` was given.
+
+        Returns
+        -------
+        numpy.ndarray
+            The columns of :func:`out_of_fold_features`, and then any that ``passthrough`` encodes.
+            To fit another model to the training rows, use that function: these have seen them.
+
+        Examples
+        --------
+        >>> stack.transform(X[:3]).shape
+        (3, 2)
+        """
+        predictions, _, covariates = self._level1(X)
+        found = level1_frame(predictions, getattr(self, "classes_", None), None).to_numpy()
+        return found if covariates is None else np.hstack([found, covariates])
+
+    def get_feature_names_out(self, input_features: ArrayLike | None = None) -> np.ndarray:
+        """Name the columns of :meth:`transform`.
+
+        Parameters
+        ----------
+        input_features : array_like of str, optional
+            Only checked against the names that ``fit`` saw.
+
+        Returns
+        -------
+        numpy.ndarray of str
+
+        Examples
+        --------
+        >>> len(stack.get_feature_names_out())
+        2
+        """
+        input_names(self, input_features)
+        names = level1_names(self.named_estimators_, getattr(self, "classes_", None))
+        return np.array([*names, *self.combiner_.covariates_], dtype=object)
+
+    def get_metadata_routing(self) -> Any:
+        """Say how fit parameters reach the members.
+
+        Returns
+        -------
+        sklearn.utils.metadata_routing.MetadataRouter
+
+        Examples
+        --------
+        >>> routing = stack.get_metadata_routing()
+        """
+        return router(self, named_members(self.estimators))
 
     def weights(self, at: ArrayLike | Mapping[str, ArrayLike] | None = None) -> pd.DataFrame:
         """Give each member's weight at some values of the modifier.
@@ -168,12 +242,7 @@ class _DynamicStacking(Ensemble):
                 raise ValueError(
                     f"at must be a mapping or frame with a column for each of {names}."
                 )
-            fit = (
-                next(iter(self.results_.values()))
-                if isinstance(self.results_, dict)
-                else self.results_
-            )
-            at = {names[0]: fit.curve(fit.curve_names[0]).index.unique() if at is None else at}
+            at = {names[0]: self._grid(names[0]) if at is None else at}
         points = pd.DataFrame({name: np.atleast_1d(values) for name, values in at.items()})
         return self.combiner_.weights(points).set_axis(points.set_index(names).index)
 
@@ -198,8 +267,26 @@ class _DynamicStacking(Ensemble):
         check_is_fitted(self)
         return plot_weights(self.combiner_, ax, alpha)
 
+    def _grid(self, name: str) -> pd.Index:
+        if name in self.combiner_.segments_:
+            return self.combiner_.segments_[name].levels
+        fit = (
+            next(iter(self.results_.values())) if isinstance(self.results_, dict) else self.results_
+        )
+        return fit.curve(fit.curve_names[0]).index.unique()
+
     def _combiner(self) -> Any:
-        return LinearCombiner(**self._curve_options())
+        raise NotImplementedError
+
+    def _passed(self, X: Table) -> Table:
+        return take_columns(X, np.array([*self.passed_.values()]))
+
+    def _covariates(self, X: Table) -> pd.DataFrame | None:
+        if self.encoder_ is None:
+            return None
+        known = getattr(self.encoder_, "feature_names_in_", [*self.passed_])
+        names = self.encoder_.get_feature_names_out(known)
+        return pd.DataFrame(np.asarray(self.encoder_.transform(self._passed(X))), columns=names)
 
     def _curve_options(self) -> dict[str, Any]:
         return {"axis": self.axis, "k": self.k, "positive": self.positive, "prune": self.prune}
@@ -212,13 +299,17 @@ class _DynamicStacking(Ensemble):
             raise ValueError("drop_modifier=True leaves the members none of X's feature(s).")
         return take_columns(X, kept)
 
-    def _level1(self, X: Table) -> tuple[dict[str, np.ndarray], pd.DataFrame]:
-        """Return the refitted members' predictions, and the modifiers."""
+    def _level1(self, X: Table) -> tuple[dict[str, np.ndarray], pd.DataFrame, Any]:
+        """Return the refitted members' predictions, the modifiers, and any covariates."""
         X = check_table(self, X, reset=False)
-        modifiers = read_modifiers(X, self.modifiers_)
+        modifiers, covariates = read_modifiers(X, self.modifiers_), self._covariates(X)
         X, classes = self._member_columns(X), getattr(self, "classes_", None)
         models = self.named_estimators_
-        return {name: member_output(models[name], X, classes) for name in models}, modifiers
+        return (
+            {name: member_output(models[name], X, classes) for name in models},
+            modifiers,
+            covariates,
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -239,10 +330,13 @@ class DynamicStackingClassifier(ClassifierMixin, _DynamicStacking):
         ``decision_function``, or else its vote.
     modifier : str, int or a list of these, optional
         Names or positions of the columns with which the weights vary. The effects of several
-        add. By default the weights are constant.
+        add. By default the weights are constant. Text and categories give weights by level.
     cv : int, splitter or list of (train, test), default 5
         A number means shuffled, stratified folds. The combiner learns from the rows that are
         held out at least once, so a ``TimeSeriesSplit`` is allowed.
+    passthrough : bool, str, int or a list of these, default False
+        Columns that the combiner sees beside the members' predictions, or True for all. They are
+        coded by :class:`TableEncoder`, and their coefficients are shrunk toward zero.
     combiner : {"softmax", "one_vs_all"} or a combiner, default "softmax"
         See :class:`SoftmaxCombiner` and :class:`OneVsAllCombiner`, which is the paper's. An
         instance keeps its own ``axis``, ``k``, ``positive`` and ``prune``.
@@ -301,6 +395,7 @@ class DynamicStackingClassifier(ClassifierMixin, _DynamicStacking):
         *,
         modifier: Columns = None,
         cv: Any = 5,
+        passthrough: Columns | bool = False,
         combiner: Any = "softmax",
         drop_modifier: bool = False,
         axis: str = "auto",
@@ -315,6 +410,7 @@ class DynamicStackingClassifier(ClassifierMixin, _DynamicStacking):
             estimators,
             modifier=modifier,
             cv=cv,
+            passthrough=passthrough,
             drop_modifier=drop_modifier,
             axis=axis,
             k=k,
@@ -344,8 +440,8 @@ class DynamicStackingClassifier(ClassifierMixin, _DynamicStacking):
         >>> stack.predict_proba(X[:3]).shape
         (3, 2)
         """
-        probas, modifiers = self._level1(X)
-        return self.combiner_.predict_proba(probas, modifiers)
+        probas, modifiers, covariates = self._level1(X)
+        return self.combiner_.predict_proba(probas, modifiers, covariates=covariates)
 
     def predict(self, X: Table) -> np.ndarray:
         """Give the most probable class.
@@ -385,8 +481,12 @@ class DynamicStackingRegressor(RegressorMixin, _DynamicStacking):
     ----------
     estimators : list of (str, regressor)
         The members.
-    modifier, cv, drop_modifier, axis, k, positive, prune, n_jobs, random_state, progress
+    modifier, cv, passthrough, drop_modifier, axis, k, positive, prune
         As in :class:`DynamicStackingClassifier`; folds are not stratified.
+    family : str or family, default "gaussian"
+        As in :class:`LinearCombiner`.
+    n_jobs, random_state, progress
+        As in :class:`DynamicStackingClassifier`.
 
     Attributes
     ----------
@@ -417,6 +517,42 @@ class DynamicStackingRegressor(RegressorMixin, _DynamicStacking):
     ['vc(line, x1)', 'vc(near, x1)', 'vc(1, x1)']
     """
 
+    def __init__(
+        self,
+        estimators: Members,
+        *,
+        modifier: Columns = None,
+        cv: Any = 5,
+        passthrough: Columns | bool = False,
+        family: Any = "gaussian",
+        drop_modifier: bool = False,
+        axis: str = "auto",
+        k: int = BASIS_SIZE,
+        positive: bool = False,
+        prune: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        progress: Progress = "auto",
+    ) -> None:
+        super().__init__(
+            estimators,
+            modifier=modifier,
+            cv=cv,
+            passthrough=passthrough,
+            drop_modifier=drop_modifier,
+            axis=axis,
+            k=k,
+            positive=positive,
+            prune=prune,
+            n_jobs=n_jobs,
+            random_state=random_state,
+            progress=progress,
+        )
+        self.family = family
+
+    def _combiner(self) -> Any:
+        return LinearCombiner(**self._curve_options(), family=self.family)
+
     def predict(self, X: Table) -> np.ndarray:
         """Give the combined prediction.
 
@@ -434,5 +570,5 @@ class DynamicStackingRegressor(RegressorMixin, _DynamicStacking):
         >>> stack.predict(X[:3]).shape
         (3,)
         """
-        predictions, modifiers = self._level1(X)
-        return self.combiner_.predict(predictions, modifiers)
+        predictions, modifiers, covariates = self._level1(X)
+        return self.combiner_.predict(predictions, modifiers, covariates=covariates)

@@ -25,6 +25,11 @@ from varcoef.stacking.inputs import (
 )
 
 MOST_DENSE_CELLS = 2**27  # 1 GiB
+HELD_KINDS = {
+    **dict.fromkeys(["integer", "floating", "mixed-integer-float", "decimal", "boolean"], "f"),
+    **dict.fromkeys(["date", "datetime", "datetime64", "period"], "M"),
+    **dict.fromkeys(["timedelta", "timedelta64"], "m"),
+}
 
 
 def default_members() -> list[tuple[str, Any]]:
@@ -238,16 +243,24 @@ def _frequent(codes: np.ndarray, found: list, most: int) -> list:
 
 
 def _is_numeric(values: Any) -> bool:
-    if isinstance(values.dtype, np.dtype) and values.dtype == object:
-        numbers = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
-        return pd.api.types.infer_dtype(values) in numbers
-    return values.dtype.kind in "biufmM"
+    return _kind(values) in (*"biufmM",)
+
+
+def _kind(values: Any) -> str:
+    """Return NumPy's letter for what the values are, whatever holds them."""
+    if values.dtype.kind != "O" or isinstance(values.dtype, pd.CategoricalDtype | pd.StringDtype):
+        return values.dtype.kind
+    return HELD_KINDS.get(pd.api.types.infer_dtype(np.asarray(values, dtype=object)), "O")
 
 
 def _as_float(values: Any) -> np.ndarray:
-    if values.dtype.kind in "mM":
-        origin = np.zeros(1, dtype=f"{values.dtype.kind}8[s]")
-        return (np.asarray(values, dtype=origin.dtype) - origin) / np.timedelta64(1, "s")
+    if (kind := _kind(values)) in "mM":
+        values = pd.Series(values).infer_objects()
+        if isinstance(values.dtype, pd.PeriodDtype):
+            values = values.dt.to_timestamp()
+        if kind == "M":
+            values = pd.to_datetime(values, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        values = pd.to_timedelta(values).dt.total_seconds()
     if not isinstance(values, np.ndarray) or values.dtype == object:
         values = pd.Series(values).to_numpy(dtype=float, na_value=np.nan)
     numbers = np.asarray(values, dtype=float)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+import pandas as pd
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
@@ -32,6 +35,9 @@ def plot_weights(combiner: Any, ax: Axes | None, alpha: float) -> Figure | Axes:
             if modifier is None:
                 draw_weight_bars(panel, results.params[combiner.columns_])
                 continue
+            if modifier in combiner.segments_:
+                lines = _draw_segments(panel, combiner, results, modifier, alpha)
+                continue
             terms = [f"vc({name}, {modifier})" for name in combiner.columns_]
             tables = [results.curve(term, alpha=alpha) for term in terms]
             lines = draw_weight_curves(panel, tables, modifier)
@@ -41,3 +47,17 @@ def plot_weights(combiner: Any, ax: Axes | None, alpha: float) -> Figure | Axes:
     elif combiner.modifiers_:
         panel.legend(lines, names, frameon=False)
     return figure if ax is None else ax
+
+
+def _draw_segments(ax: Axes, combiner: Any, results: Any, modifier: str, alpha: float) -> list[Any]:
+    """Draw each member's weight in each level, averaged over any other modifiers."""
+    from varcoef.plotting import draw_weight_dots
+
+    segments, names, tables = combiner.segments_[modifier], results.params.index, []
+    for column in combiner.columns_:
+        common = names.isin([column, *(f"vc({column}, {u})" for u in combiner.modifiers_)])
+        sums = 1.0 * np.array([common | (names == own) for own in segments.names(column)])
+        test = results.t_test(sums)
+        values = np.column_stack([np.ravel(test.effect), test.conf_int(alpha)])
+        tables.append(pd.DataFrame(values, segments.levels, ["coef", "ci_lower", "ci_upper"]))
+    return draw_weight_dots(ax, tables, modifier)

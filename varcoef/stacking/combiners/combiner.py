@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from varcoef._progress import Progress
 from varcoef.glm.model import GLMVaryingCoef
+from varcoef.stacking.combiners.alignment import with_gaps_filled
+from varcoef.stacking.combiners.segments import Segments, has_levels
 from varcoef.stacking.formulas import term_sum, unused_name, weight_options
 from varcoef.stacking.inputs import check_weights
 
 AXES = ("auto", "linear", "log", "rank")
 BASIS_SIZE = 8
-Predictions = Mapping[str, np.ndarray]
+# Errors are correlated in time, and a curve must not follow them. So many stretches of it count as
+# independent: more would be too short, and fewer would find no change.
+N_STRETCHES, LEAST_STRETCH = 12, 3
 
 
 class Combiner(BaseEstimator):
@@ -61,6 +65,10 @@ class Combiner(BaseEstimator):
         at = pd.DataFrame(index=[0]) if modifiers is None else modifiers
         return self._weights(pd.DataFrame(self._modifier_columns(at), index=at.index))
 
+    @property
+    def _curve_modifiers(self) -> list[str]:
+        return [name for name in self.modifiers_ if name not in self.segments_]
+
     def check(self, members: Sequence[str], modifiers: Sequence[str]) -> None:
         """Raise a ValueError for options and names that no data could make valid.
 
@@ -83,22 +91,61 @@ class Combiner(BaseEstimator):
             raise ValueError(f"axis must be one of {AXES}, not {self.axis!r}.")
 
     def _weights(self, at: pd.DataFrame) -> pd.DataFrame:
-        return self.results_.coefficients(at)[self.columns_]
+        return self._weights_of(self.results_, at)
+
+    def _weights_of(self, results: Any, at: pd.DataFrame) -> pd.DataFrame:
+        table = results.coefficients(at)[self.columns_].copy()
+        for name, segments in self.segments_.items():
+            indicators = segments.indicators(at[name])
+            for column in self.columns_:
+                table[column] += results.params[segments.names(column)].to_numpy() @ indicators
+        return table
 
     def _start(
-        self, predictions: Predictions, modifiers: pd.DataFrame | None, shape: tuple[int, ...]
+        self, predictions: dict[str, np.ndarray], modifiers: Any, covariates: Any, shape: tuple
     ) -> None:
-        """Record the names of the members and modifiers."""
+        """Record the names of the members, modifiers and covariates."""
         self.members_ = list(predictions)
         self.modifiers_ = [] if modifiers is None else [str(name) for name in modifiers.columns]
         self.columns_ = self.members_  # those that get a weight
         self.check(self.members_, self.modifiers_)
+        self.times_ = [
+            str(n) for n, u in (modifiers.items() if self.modifiers_ else ()) if _is_time(u)
+        ]
+        taken = [*self.members_, *self.modifiers_]
+        given = () if covariates is None else covariates.columns
+        self.covariates_ = {unused_name(str(name), taken): name for name in given}
         for name, values in predictions.items():
-            if np.shape(values) != shape or not np.isfinite(values).all():
+            if values.shape != shape or np.isinf(values).any():
                 raise ValueError(
                     f"The predictions of {name!r} must be finite and of shape {shape}; "
-                    f"their shape is {np.shape(values)}."
+                    f"their shape is {values.shape}."
                 )
+
+    def _columns(self, predictions: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """Return what the weights multiply."""
+        raise NotImplementedError
+
+    def _find_segments(self, predictions: dict[str, np.ndarray], modifiers: Any) -> None:
+        given = {} if modifiers is None else {str(name): u for name, u in modifiers.items()}
+        levelled = {name: values for name, values in given.items() if has_levels(values)}
+        if levelled and self.positive:
+            raise ValueError(
+                f"positive=True cannot be combined with weights by the levels of {min(levelled)!r}."
+            )
+        columns = self._columns(with_gaps_filled(predictions)) if levelled else {}
+        own = {name: columns[name] for name in self.columns_ if levelled}
+        self.segments_ = {name: Segments.of(name, u, own) for name, u in levelled.items()}
+
+    def _data(self, predictions: dict[str, np.ndarray], modifiers: Any, covariates: Any) -> dict:
+        data = self._columns(with_gaps_filled({name: predictions[name] for name in self.members_}))
+        places = self._modifier_columns(modifiers)
+        for name, segments in self.segments_.items():
+            data |= segments.columns(places.pop(name), data)
+        if self.covariates_ and covariates is None:
+            raise ValueError(f"The fit had covariates: give {[*self.covariates_.values()]}.")
+        data |= {name: covariates[own].to_numpy(float) for name, own in self.covariates_.items()}
+        return data | places
 
     def _modifier_columns(self, modifiers: pd.DataFrame | None) -> dict[str, np.ndarray]:
         given = {} if modifiers is None else {str(name): u for name, u in modifiers.items()}
@@ -106,23 +153,27 @@ class Combiner(BaseEstimator):
             raise ValueError(f"The weights vary with {absent[0]!r}: give its values.")
         return {name: given[name].to_numpy() for name in self.modifiers_}
 
-    def _curves(self, multipliers: str, shape: str = "") -> list[str]:
+    def _curves(self, multipliers: str, modifiers: list[str], shape: str = "") -> list[str]:
         return [
             f"vc({multipliers}, {term_sum([u])}, k={self.k}, axis={self.axis!r}{shape})"
-            for u in self.modifiers_
+            for u in modifiers
         ]
 
     def _weight_terms(self, columns: Sequence[str], center: float) -> list[str]:
         shape = ", shape='positive'" if self.positive else ""
         total = term_sum(columns)
-        return [f"shrink({total}, to={center:.6g}{shape})", *self._curves(total, shape)]
+        terms = [f"shrink({total}, to={center:.6g}{shape})"]
+        terms += self._curves(total, self._curve_modifiers, shape)
+        for segments in self.segments_.values():
+            terms.append(f"shrink({term_sum(n for c in columns for n in segments.names(c))})")
+        return [*terms, f"shrink({term_sum(self.covariates_)})"] if self.covariates_ else terms
 
     def _fit(
         self,
         terms: list[str],
         data: dict[str, Any],
         y: ArrayLike,
-        family: str,
+        family: Any,
         sample_weight: np.ndarray | None,
         progress: Progress,
     ) -> Any:
@@ -132,11 +183,24 @@ class Combiner(BaseEstimator):
             {**data, response: y},
             family=family,
             time=None,  # the members' weights are all that a stack carries to new rows
+            groups=_stretches(data[self.times_[0]]) if self.times_ else None,
             missing="raise",
             progress=progress,
             **weight_options(sample_weight),
         )
         return (model.fit_regularized if self.prune else model.fit)(progress=progress)
+
+
+def _is_time(values: pd.Series) -> bool:
+    """Whether it holds dates, or orders the rows."""
+    if has_levels(values) or not (values.dtype.kind == "M" or values.is_monotonic_increasing):
+        return False
+    return values.nunique() >= N_STRETCHES * LEAST_STRETCH
+
+
+def _stretches(times: np.ndarray) -> np.ndarray:
+    ranks, distinct = pd.factorize(times, sort=True)
+    return ranks * N_STRETCHES // len(distinct)
 
 
 def class_codes(

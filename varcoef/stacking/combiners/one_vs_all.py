@@ -13,7 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from varcoef._progress import Progress, progress_bar
 from varcoef.exceptions import VarcoefWarning
-from varcoef.stacking.combiners.combiner import Combiner, Predictions, class_codes
+from varcoef.stacking.combiners.alignment import Predictions, aligned, with_gaps_filled
+from varcoef.stacking.combiners.combiner import Combiner, class_codes
 
 MANY_CURVES = 500
 
@@ -59,6 +60,7 @@ class OneVsAllCombiner(Combiner):
         modifiers: pd.DataFrame | None = None,
         *,
         classes: ArrayLike,
+        covariates: pd.DataFrame | None = None,
         sample_weight: ArrayLike | None = None,
         progress: Progress = False,
     ) -> Self:
@@ -66,7 +68,7 @@ class OneVsAllCombiner(Combiner):
 
         Parameters
         ----------
-        probas, y, modifiers, classes, sample_weight, progress
+        probas, y, modifiers, classes, covariates, sample_weight, progress
             As in :meth:`SoftmaxCombiner.fit`.
 
         Returns
@@ -79,16 +81,19 @@ class OneVsAllCombiner(Combiner):
         (1, 2)
         """
         self.classes_ = np.asarray(classes)
+        others = y, modifiers, covariates, sample_weight
+        probas, (y, modifiers, covariates, sample_weight) = aligned(probas, self.classes_, *others)
         codes, weights, seen = class_codes(y, self.classes_, sample_weight)
-        self._start(probas, modifiers, (len(codes), len(self.classes_)))
+        self._start(probas, modifiers, covariates, (len(codes), len(self.classes_)))
         binary = len(self.classes_) == 2
         if self.positive and not binary:
             raise ValueError(
                 "positive=True needs combiner='softmax' when there are more than two classes: "
                 "in one-vs-all, another class's probability must be able to count against."
             )
-        data = self._data(probas, modifiers)
-        self.columns_ = [name for name in data if name not in self.modifiers_]
+        self.columns_ = list(self._columns(probas))
+        self._find_segments(probas, modifiers)
+        data = self._data(probas, modifiers, covariates)
         terms = self._weight_terms(self.columns_, 0.0)
         targets = [1] if binary else np.flatnonzero(seen).tolist()
         if (curves := len(targets) * len(self.columns_) * len(self.modifiers_)) > MANY_CURVES:
@@ -109,13 +114,17 @@ class OneVsAllCombiner(Combiner):
         return self
 
     def predict_proba(
-        self, probas: Predictions, modifiers: pd.DataFrame | None = None
+        self,
+        probas: Predictions,
+        modifiers: pd.DataFrame | None = None,
+        *,
+        covariates: pd.DataFrame | None = None,
     ) -> np.ndarray:
         """Give the models' probabilities, scaled to sum to one.
 
         Parameters
         ----------
-        probas, modifiers
+        probas, modifiers, covariates
             As in :meth:`fit`, for the new rows.
 
         Returns
@@ -128,7 +137,9 @@ class OneVsAllCombiner(Combiner):
         (2000, 2)
         """
         check_is_fitted(self)
-        data = self._data(probas, modifiers)
+        probas, others = aligned(probas, self.classes_, modifiers, covariates)
+        probas = with_gaps_filled(probas)
+        data = self._data(probas, *others)
         proba = np.mean([probas[name] for name in self.members_], axis=0)  # for unseen classes
         for code, model in self.models_.items():
             proba[:, code] = expit(np.asarray(model.predict(data, which="linear")))
@@ -139,15 +150,14 @@ class OneVsAllCombiner(Combiner):
     def _weights(self, at: pd.DataFrame) -> pd.DataFrame:
         if len(self.classes_) == 2:
             return super()._weights(at)
-        tables = {c: model.coefficients(at)[self.columns_] for c, model in self.results_.items()}
+        tables = {c: self._weights_of(model, at) for c, model in self.results_.items()}
         return pd.concat(tables, axis=1, names=["class", "column"])
 
-    def _data(self, probas: Predictions, modifiers: pd.DataFrame | None) -> dict[str, np.ndarray]:
+    def _columns(self, predictions: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         binary = len(self.classes_) == 2
         kept = {1: ""} if binary else {code: f"[{c}]" for code, c in enumerate(self.classes_[:-1])}
-        data = {
-            name + suffix: np.asarray(probas[name])[:, code]
+        return {
+            name + suffix: predictions[name][:, code]
             for name in self.members_
             for code, suffix in kept.items()
         }
-        return data | self._modifier_columns(modifiers)

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from varcoef._progress import Progress
-from varcoef.stacking.combiners.combiner import BASIS_SIZE, Combiner, Predictions, class_codes
+from varcoef.stacking.combiners.alignment import Predictions, aligned, with_gaps_filled
+from varcoef.stacking.combiners.combiner import BASIS_SIZE, Combiner, class_codes
 from varcoef.stacking.formulas import term_sum, unused_name
 
-FLOOR = 0.01  # spread over the classes before the logarithm, so that no member has a veto
+FLOOR = 0.01  # times a class's frequency, added before the logarithm so that no member has a veto
 MOST_CLASSES_FOR_CLASS_TERMS = 8  # their number grows as the square of the classes'
 
 
@@ -78,6 +79,7 @@ class SoftmaxCombiner(Combiner):
         modifiers: pd.DataFrame | None = None,
         *,
         classes: ArrayLike,
+        covariates: pd.DataFrame | None = None,
         sample_weight: ArrayLike | None = None,
         progress: Progress = False,
     ) -> Self:
@@ -86,13 +88,17 @@ class SoftmaxCombiner(Combiner):
         Parameters
         ----------
         probas : mapping of str to array of shape (n_rows, n_classes)
-            By member, with columns in the order of ``classes``.
+            By member, with columns in the order of ``classes``. Frames are aligned by their
+            columns and index, and any other pandas argument with them.
         y : array_like of shape (n_rows,)
             The labels.
         modifiers : pandas.DataFrame, optional
             A column for each variable that the weights vary with. By default they are constant.
+            Text and categories give weights by level, which are shrunk toward the common ones.
         classes : array_like
             The labels that the columns stand for, among which are all those of ``y``.
+        covariates : pandas.DataFrame, optional
+            Further numeric predictors on a common scale, whose coefficients are shrunk to zero.
         sample_weight : array_like of shape (n_rows,), optional
             Whole numbers count as repeated rows.
         progress : bool or "auto", default False
@@ -108,27 +114,36 @@ class SoftmaxCombiner(Combiner):
         (1, 2)
         """
         self.classes_ = np.asarray(classes)
+        others = y, modifiers, covariates, sample_weight
+        probas, (y, modifiers, covariates, sample_weight) = aligned(probas, self.classes_, *others)
         codes, weights, self.seen_ = class_codes(y, self.classes_, sample_weight)
-        self._start(probas, modifiers, (len(codes), len(self.classes_)))
+        self._start(probas, modifiers, covariates, (len(codes), len(self.classes_)))
+        counts = np.bincount(codes, weights, len(self.classes_))[self.seen_]
+        self.floor_ = FLOOR * counts / counts.sum()
         self.class_columns_ = self._class_columns()
+        self._find_segments(probas, modifiers)
         terms = self._weight_terms(self.members_, 1 / len(self.members_))
         if self.class_columns_:
             terms.append(f"shrink({term_sum(self.class_columns_)})")
         rows = slice(None) if weights is None else weights > 0
-        data = {name: values[rows] for name, values in self._data(probas, modifiers).items()}
+        data = {name: own[rows] for name, own in self._data(probas, modifiers, covariates).items()}
         response = pd.Categorical.from_codes(codes[rows], self.classes_).remove_unused_categories()
         weights = None if weights is None else weights[rows]
         self.results_ = self._fit(terms, data, response, "multinomial", weights, progress)
         return self
 
     def predict_proba(
-        self, probas: Predictions, modifiers: pd.DataFrame | None = None
+        self,
+        probas: Predictions,
+        modifiers: pd.DataFrame | None = None,
+        *,
+        covariates: pd.DataFrame | None = None,
     ) -> np.ndarray:
         """Give the combined probabilities.
 
         Parameters
         ----------
-        probas, modifiers
+        probas, modifiers, covariates
             As in :meth:`fit`, for the new rows.
 
         Returns
@@ -141,7 +156,9 @@ class SoftmaxCombiner(Combiner):
         (2000, 2)
         """
         check_is_fitted(self)
-        fitted = np.asarray(self.results_.predict(self._data(probas, modifiers)))
+        probas, others = aligned(probas, self.classes_, modifiers, covariates)
+        probas = with_gaps_filled(probas)
+        fitted = np.asarray(self.results_.predict(self._data(probas, *others)))
         if self.seen_.all():
             return fitted
         # A class with no level-1 row keeps the members' mean probability.
@@ -159,16 +176,13 @@ class SoftmaxCombiner(Combiner):
             # Through these terms a pruned member would still count, and a sign could turn.
             unrestricted = not (self.positive or self.prune)
             wanted = unrestricted and 2 < self.seen_.sum() <= MOST_CLASSES_FOR_CLASS_TERMS
-        taken = [*self.members_, *self.modifiers_]
+        taken = [*self.members_, *self.modifiers_, *self.covariates_]
         return [unused_name(f"pooled {c}", taken) for c in self.classes_[self.seen_] if wanted]
 
-    def _data(self, probas: Predictions, modifiers: pd.DataFrame | None) -> dict[str, np.ndarray]:
-        floor = FLOOR / len(self.classes_)
-        data = {
-            name: np.log(np.asarray(probas[name])[:, self.seen_] + floor) for name in self.members_
-        }
+    def _columns(self, predictions: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        data = {name: np.log(own[:, self.seen_] + self.floor_) for name, own in predictions.items()}
         if self.class_columns_:
             pooled = np.mean(list(data.values()), axis=0)
             pooled -= pooled.mean(axis=1, keepdims=True)
             data.update(zip(self.class_columns_, pooled.T, strict=True))
-        return data | self._modifier_columns(modifiers)
+        return data
