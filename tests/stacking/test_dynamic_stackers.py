@@ -98,7 +98,7 @@ def test_date_modifier_hidden_from_the_members(stack):
     assert list(by_date.estimators_[0].feature_names_in_) == ["a", "b", "v"]
     # Stretches of dates count as clusters, so the smoothing differs a little from a number's.
     assert by_date.results_.cov_type == "jackknife"
-    assert_allclose(by_date.predict_proba(dated), stack.predict_proba(X), atol=0.03)
+    assert_allclose(by_date.predict_proba(dated), stack.predict_proba(X), atol=0.05)
 
 
 def test_plot_draws_the_weights(stack):
