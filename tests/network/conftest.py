@@ -5,6 +5,13 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from varcoef.network import forests
+
+
+@pytest.fixture
+def small_forests(monkeypatch):
+    monkeypatch.setattr(forests, "N_TREES", 20)
+
 
 @pytest.fixture
 def messy_graph():

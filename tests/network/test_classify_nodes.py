@@ -15,17 +15,12 @@ from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeClassifier
 
 from varcoef.datasets import load_network
-from varcoef.network import centrality, classify, classify_nodes, forests, pool, views, wvrn
+from varcoef.network import centrality, classify_nodes, forests, pool, stack, views, wvrn
 from varcoef.network.adjacency import read_topology
 from varcoef.network.node_data import Labels, read_labels
 from varcoef.network.rounds import Task, cross_fit, node_folds
 
 TWO = ["ridge", "spreading"]
-
-
-@pytest.fixture
-def small_forests(monkeypatch):
-    monkeypatch.setattr(forests, "N_TREES", 20)
 
 
 def accuracy_on_rest(result, truth, known):
@@ -70,14 +65,14 @@ def test_a_folds_labels_are_hidden_from_every_member_and_modifier(planted, small
     G, _, known, _ = planted(n_nodes=120)
     topology = read_topology(G, "weight")
     labels = read_labels(G, topology, known)
-    seen = views.Views(topology, np.random.default_rng(0).poisson(0.1, (120, 300)) * 1.0, 0)
+    seen = views.Views.of(topology, np.random.default_rng(0).poisson(0.1, (120, 300)) * 1.0, 0, {})
     names = [*pool.BUILT_IN, "local", "ica", "wvrn", "gibbs", "relaxation", wvrn]
-    members = pool.read_pool(names, seen, 0) | pool.DERIVED_MODIFIERS
+    members = pool.read_pool(names, seen, labels, 0) | pool.DERIVED_MODIFIERS
     folds = node_folds(5, labels, labels.known, 0)
     hidden, codes = folds[0][1], labels.codes.copy()
     codes[hidden] = (codes[hidden] + 1) % 3
     task = Task(G, seen, labels, folds, 0)
-    altered = replace(task, labels=Labels(labels.classes, codes), memo={})
+    altered = replace(task, labels=Labels(labels.classes, codes), memo={}, models={})
     first, second = (cross_fit(one, members, folds[:1], 1, False) for one in (task, altered))
     for name in members:
         assert_array_equal(first[name][hidden], second[name][hidden], err_msg=name)
@@ -193,7 +188,7 @@ def test_degenerate_input_gives_probabilities(small_forests, G, features, n_labe
 
 def test_the_shortcuts_for_large_graphs(planted, small_forests, monkeypatch):
     G, truth, known, _ = planted(n_nodes=600)
-    monkeypatch.setattr(classify, "ENOUGH_ROWS", 40)
+    monkeypatch.setattr(stack, "ENOUGH_ROWS", 40)
     monkeypatch.setattr(views, "MAX_CELLS", 1000)
     monkeypatch.setattr(forests, "MAX_TRAINING_NODES", 100)
     X = sparse.random_array((600, 90), density=0.1, rng=0) - sparse.eye_array(600, 90)

@@ -1,6 +1,6 @@
 """Every accepted kind of graph, read once into sparse matrices over one list of nodes."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -26,6 +26,7 @@ class Arcs:
     value: np.ndarray  # weights or lengths
     mirrored: bool  # an undirected graph that lists each edge from both ends
     directed: bool
+    one_way: bool = False  # said to be so; a matrix or an edge list may just hold one triangle
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,7 @@ class Topology:
     nodes: pd.Index  # sorted, where the names can be compared
     given_order: np.ndarray  # nodes[given_order] is the order of G
     arcs: list[Arcs]
+    from_edges: bool = False  # so that the user gave the nodes no order
 
     @cached_property
     def relations(self) -> list[sparse.csr_array]:
@@ -55,6 +57,13 @@ class Topology:
         """The number of distinct neighbours."""
         return np.diff(self.adjacency.indptr)
 
+    @cached_property
+    def outgoing(self) -> sparse.csr_array | None:
+        """The arcs of those relations whose direction says something, if any does."""
+        found = [_directed_matrix(arcs, len(self.nodes)) for arcs in self.arcs if not arcs.mirrored]
+        matrices = [matrix for matrix in found if matrix is not None]
+        return reduce(add, matrices) if matrices else None
+
     def series(self, values: Any, name: str) -> pd.Series:
         return pd.Series(values, index=self.nodes, name=name).take(self.given_order)
 
@@ -62,8 +71,11 @@ class Topology:
         return pd.DataFrame(values, index=self.nodes, columns=columns).take(self.given_order)
 
 
-def read_topology(G: GraphLike, weight: str | None) -> Topology:
-    """Validate a graph or a list of relations; ``weight=None`` gives every edge the value 1."""
+def read_topology(G: GraphLike, weight: str | None, *by_node: Any) -> Topology:
+    """Validate a graph or a list of relations; ``weight=None`` gives every edge the value 1.
+
+    An edge list cannot hold a node without edges, so those come from the data ``by_node``.
+    """
     if not isinstance(weight, Hashable) or isinstance(weight, bool):
         raise TypeError(f"An edge attribute is given by its name, or None, not {weight!r}.")
     graphs = list(G) if isinstance(G, list | tuple) else [G]
@@ -71,7 +83,9 @@ def read_topology(G: GraphLike, weight: str | None) -> Topology:
         raise ValueError("G is an empty list. Pass a graph, or a list with a graph per relation.")
     parts = [_read_graph(graph, weight) for graph in graphs]
     given = parts[0][0]
-    for own, _ in parts[1:]:
+    from_edges = all(isinstance(graph, pd.DataFrame) for graph in graphs)
+    further = [_nodes_of(values, given) for values in by_node if from_edges]
+    for own in [*(own for own, _ in parts[1:]), *further]:
         unseen = own[given.get_indexer(own) < 0]
         if len(unseen):
             given = node_index([*given, *unseen])
@@ -82,7 +96,20 @@ def read_topology(G: GraphLike, weight: str | None) -> Topology:
     for own, arcs in parts:
         moved = nodes.get_indexer(own).astype(np.int32)
         relations.append(replace(arcs, source=moved[arcs.source], target=moved[arcs.target]))
-    return Topology(nodes, nodes.get_indexer(given), relations)
+    return Topology(nodes, nodes.get_indexer(given), relations, from_edges)
+
+
+def _nodes_of(values: Any, linked: pd.Index) -> pd.Index:
+    """Ids of which none is linked are of another kind, and are refused later."""
+    if isinstance(values, Mapping):
+        own = node_index(values)
+    elif isinstance(values, pd.Series | pd.DataFrame):
+        own = values.index.to_flat_index().unique()
+    elif hasattr(values, "shape") and linked.isin(range(values.shape[0])).all():
+        own = pd.RangeIndex(values.shape[0])
+    else:
+        return linked[:0]
+    return own if (linked.get_indexer(own) >= 0).any() else linked[:0]
 
 
 def sort_names(names: pd.Index) -> pd.Index:
@@ -145,7 +172,7 @@ def _read_networkx(graph: nx.Graph, weight: str | None) -> tuple[pd.Index, Arcs]
     else:
         value = _unit_values(source.size, weight)
     directed = graph.is_directed()
-    return node_index(position), Arcs(source, target, value, not directed, directed)
+    return node_index(position), Arcs(source, target, value, not directed, directed, directed)
 
 
 def _read_matrix(matrix: Any, weight: str | None) -> tuple[pd.Index, Arcs]:
@@ -153,7 +180,10 @@ def _read_matrix(matrix: Any, weight: str | None) -> tuple[pd.Index, Arcs]:
         raise ValueError(f"An adjacency matrix must be square, but G has shape {matrix.shape}.")
     rows = sparse.csr_array(matrix, copy=True)
     rows.sum_duplicates()
-    rows.eliminate_zeros()
+    if (
+        weight is None
+    ):  # otherwise a stored zero is a length of zero, or a vote that counts for none
+        rows.eliminate_zeros()
     value = _edge_values(rows.data, "weight") if weight is not None else np.ones(rows.nnz)
     entries = rows.tocoo()
     nodes = pd.RangeIndex(rows.shape[0], name="node")
@@ -201,10 +231,21 @@ def _edge_values(values: Any, name: str | None) -> np.ndarray:
     return numbers
 
 
-def _vote_matrix(arcs: Arcs, n_nodes: int) -> sparse.csr_array:
+def _arc_matrix(arcs: Arcs, n_nodes: int) -> sparse.csr_array:
     keep = (arcs.source != arcs.target) & (arcs.value > 0)
     ends = arcs.source[keep], arcs.target[keep]
-    matrix = compact(sparse.coo_array((arcs.value[keep], ends), shape=(n_nodes, n_nodes)))
+    return compact(sparse.coo_array((arcs.value[keep], ends), shape=(n_nodes, n_nodes)))
+
+
+def _directed_matrix(arcs: Arcs, n_nodes: int) -> sparse.csr_array | None:
+    """Unless it is said to, direction counts if some pairs are linked both ways, and some not."""
+    matrix = _arc_matrix(arcs, n_nodes)
+    mutual = matrix.minimum(matrix.T).count_nonzero()
+    return matrix if mutual < matrix.nnz and (mutual or arcs.one_way) else None
+
+
+def _vote_matrix(arcs: Arcs, n_nodes: int) -> sparse.csr_array:
+    matrix = _arc_matrix(arcs, n_nodes)
     # Parallel edges have been summed. The two directions of a pair are one edge, so a matrix
     # or an edge list means the same whether it holds one triangle or both.
     return matrix if arcs.mirrored else compact(matrix.maximum(matrix.T))

@@ -71,7 +71,7 @@ def iterative_classification(
     """
     check_seed(seed)
     check_count(maxiter, "maxiter", 1)
-    topology = read_topology(G, weight)
+    topology = read_topology(G, weight, labels)
     known = read_labels(G, topology, labels)
     return topology.frame(iterate(topology.adjacency, known, seed, maxiter), known.classes)
 
@@ -121,7 +121,7 @@ def gibbs_sampling(
     check_seed(seed)
     check_count(n_samples, "n_samples", 1)
     check_count(burn_in, "burn_in", 0)
-    topology = read_topology(G, weight)
+    topology = read_topology(G, weight, labels)
     known = read_labels(G, topology, labels)
     proba = sample(topology.adjacency, known, seed, n_samples, burn_in)
     return topology.frame(proba, known.classes)
@@ -170,7 +170,7 @@ def relaxation_labeling(
     check_count(n_steps, "n_steps", 1)
     if not (isinstance(decay, Real) and 0 < decay <= 1):
         raise ValueError(f"decay must be a number in (0, 1], not {decay!r}.")
-    topology = read_topology(G, weight)
+    topology = read_topology(G, weight, labels)
     known = read_labels(G, topology, labels)
     return topology.frame(relax(topology.adjacency, known, seed, n_steps, decay), known.classes)
 

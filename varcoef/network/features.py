@@ -20,7 +20,6 @@ from varcoef.network.node_data import (
     LabelsLike,
     check_seed,
     check_several_classes,
-    read_features,
     read_labels,
 )
 from varcoef.network.rounds import Member, Task, cross_fit, node_folds
@@ -97,12 +96,12 @@ def level0_features(
         raise ValueError(
             f"relational must be one of {list(RELATIONAL_CLASSIFIERS)}, not {relational!r}."
         )
-    topology = read_topology(G, weight)
+    topology = read_topology(G, weight, features, labels)
     known = read_labels(G, topology, labels)
     check_several_classes(known)
     if isinstance(cv, int) and cv > known.known.size:
         raise ValueError(f"cv={cv} needs as many labelled nodes, not {known.known.size}. Lower it.")
-    views = Views(topology, None if features is None else read_features(topology, features), seed)
+    views = Views.of(topology, features, seed, {})
 
     members: dict[str, Member] = {}
     if features is not None or local is not None:

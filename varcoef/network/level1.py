@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.sparse.csgraph import connected_components
+from scipy.special import log_softmax, softmax
 from sklearn.utils import gen_batches
 
+from varcoef.network.node_data import UNKNOWN, Labels
+from varcoef.network.views import Views
 from varcoef.stacking.combiners import SoftmaxCombiner
 
 MIN_ROWS = 30  # fewer cannot support an intercept per class and a weight per member
@@ -39,6 +42,36 @@ def inverse_temperature(scores: np.ndarray, y: np.ndarray) -> float:
 
     best = minimize_scalar(loss, bounds=(-3, 4), method="bounded", options={"xatol": 0.01})
     return float(np.exp(best.x))
+
+
+def as_probabilities(outputs: dict, factors: dict[str, float | None], labels: Labels) -> dict:
+    """Convert the scores of the members that have a factor, or that would have one."""
+    return outputs | {
+        name: softmax(outputs[name] * factor, axis=1)
+        if factor
+        else labels.shares(np.maximum(outputs[name], 0))
+        for name, factor in factors.items()
+    }
+
+
+def informed(views: Views, labels: Labels) -> np.ndarray:
+    """Whether a node's component holds any label or feature."""
+    evidence = labels.codes != UNKNOWN
+    if views.features is not None:
+        evidence |= (views.features != 0).sum(axis=1) > 0
+    _, component = connected_components(views.topology.adjacency, connection="strong")
+    return np.isin(component, component[evidence])
+
+
+def all_probabilities(
+    combiner: SoftmaxCombiner | None, unlabelled: Level1, labels: Labels, reached: np.ndarray
+) -> np.ndarray:
+    """Labelled nodes keep their class, and those that nothing reaches get the frequencies."""
+    proba = labels.clamp(np.tile(labels.frequencies, (labels.codes.size, 1)))
+    nodes = np.flatnonzero(labels.codes == UNKNOWN)
+    if (wanted := np.flatnonzero(reached[nodes])).size:
+        proba[nodes[wanted]] = combine(combiner, unlabelled.take(wanted))
+    return proba
 
 
 def can_fit(y: np.ndarray) -> bool:

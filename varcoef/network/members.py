@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import gen_batches
 
@@ -32,17 +33,15 @@ def training_nodes(labels: Labels, seed: int, limit: int = MAX_TRAINING_NODES) -
     return np.sort(np.random.default_rng(seed).choice(known, limit, replace=False))
 
 
-def fit_predict(estimator: Any, X: Any, labels: Labels, train: np.ndarray, X_new: Any) -> Any:
-    """Class probabilities for ``X_new`` from a clone fitted to the rows ``train`` of ``X``."""
-    model = fit_clone(estimator, X[train], labels.codes[train], None, 0)
-    return class_probabilities(model, X_new, np.arange(len(labels.classes)))
-
-
-def _fit_ridge(this: Round, rows: Callable[[np.ndarray], np.ndarray], penalty: float) -> Callable:
+def _fit_ridge(this: Round, name: str, rows: Callable, penalty: float) -> Callable:
     """Least squares on one-hot labels: nearly as accurate as logistic regression, and direct."""
-    train = training_nodes(this.labels, this.task.seed)
-    model = Ridge(penalty, copy_X=False).fit(rows(train), _truth(this)[train])
-    return lambda X: X @ model.coef_.T + model.intercept_
+
+    def fit() -> Ridge:
+        train = training_nodes(this.labels, this.task.seed)
+        return Ridge(penalty, copy_X=False).fit(rows(train), _truth(this)[train])
+
+    model = this.model(name, fit)
+    return lambda X: X @ np.atleast_2d(model.coef_).T + model.intercept_
 
 
 @once
@@ -53,7 +52,7 @@ def _truth(this: Round) -> np.ndarray:
 @once
 def _own_scores(this: Round) -> np.ndarray:
     own = this.views.own
-    return _fit_ridge(this, own.__getitem__, 1.0)(own)
+    return _fit_ridge(this, "own", own.__getitem__, 1.0)(own)
 
 
 def ridge(this: Round) -> np.ndarray:
@@ -62,24 +61,25 @@ def ridge(this: Round) -> np.ndarray:
 
 def diffused_ridge(this: Round) -> np.ndarray:
     diffused = this.views.diffused
-    return _fit_ridge(this, diffused.__getitem__, 1.0)(diffused[this.targets])
+    return _fit_ridge(this, "diffused", diffused.__getitem__, 1.0)(diffused[this.targets])
 
 
 def kernel_ridge(this: Round) -> np.ndarray:
     rows = this.views.kernel_rows
-    predict = _fit_ridge(this, rows, 0.1)
+    predict = _fit_ridge(this, "kernel", rows, 0.1)
     blocks = gen_batches(this.targets.size, BLOCK)
     return np.vstack([predict(rows(this.targets[block])) for block in blocks])
 
 
-def _logistic(this: Round, X: np.ndarray, alpha: float) -> np.ndarray:
-    model = logistic_regression(alpha, tol=1e-3, max_iter=1000)
+def _logistic(this: Round, name: str, X: np.ndarray, alpha: float, *steps: Any) -> np.ndarray:
+    model = make_pipeline(*steps, logistic_regression(alpha, tol=1e-3, max_iter=1000))
     train = training_nodes(this.labels, this.task.seed)
-    return fit_predict(model, X, this.labels, train, X[this.targets])
+    model = this.model(name, lambda: fit_clone(model, X[train], this.labels.codes[train], None, 0))
+    return class_probabilities(model, X[this.targets], np.arange(len(this.labels.classes)))
 
 
 def diffused_logistic(this: Round) -> np.ndarray:
-    return _logistic(this, this.views.diffused, 0.1)
+    return _logistic(this, "diffused_logistic", this.views.diffused, 0.1)
 
 
 @once
@@ -117,7 +117,7 @@ def _smoothed_beliefs(this: Round) -> np.ndarray:
     error[known] = _truth(this)[known] - beliefs[known]
     correction = diffuse(spreader, error, 0.8, 10)
     size = np.abs(correction).sum(axis=1, keepdims=True)
-    correction *= np.abs(error[known]).sum(axis=1).mean() / (size + 1e-6)
+    correction *= np.abs(error[known]).sum() / max(known.size, 1) / (size + 1e-6)
     smoothed = diffuse(spreader, this.labels.clamp(beliefs + correction), 0.8, 10)
     return this.labels.shares(np.maximum(smoothed, 0))
 
@@ -131,7 +131,9 @@ def self_trained(this: Round) -> np.ndarray:
     """Naive Bayes that also learns from unlabelled nodes, and is then smoothed over the graph."""
     terms = this.views.terms
     assert terms is not None
-    counts = terms.T @ this.labels.clamp(_smoothed_beliefs(this)) + 0.02
+    counts = this.model(
+        "counts", lambda: terms.T @ this.labels.clamp(_smoothed_beliefs(this)) + 0.02
+    )
     # A row of unit length holds the evidence of only a few words; doubling it fits best.
     beliefs = softmax(2 * (terms @ np.log(counts / counts.sum(axis=0))), axis=1)
     smoothed = diffuse(this.views.spreader, this.labels.clamp(beliefs), 0.8, 10)
@@ -144,6 +146,8 @@ def compatibility(this: Round) -> np.ndarray:
     near = views.averager @ beliefs
     # Without the walks that return, a training node's own label is not among its columns.
     far = views.averager @ near - views.return_probability[:, None] * beliefs
-    counts = [np.log1p(relation @ _truth(this)) for relation in views.relations]
+    counts = [
+        np.log1p(relation @ _truth(this)) for relation in (*views.relations, *views.directions)
+    ]
     columns = np.hstack([*counts, near, far, views.degrees[:, :1]])
-    return _logistic(this, StandardScaler(copy=False).fit_transform(columns), 1 / 0.03)
+    return _logistic(this, "compatibility", columns, 1 / 0.03, StandardScaler())

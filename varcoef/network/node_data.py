@@ -1,7 +1,7 @@
 """Labels, features and other values of nodes, aligned with the graph and validated."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any, TypeAlias
 
@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from varcoef.network.adjacency import GraphLike, Topology, compact, node_index, sort_names
+from varcoef.network.adjacency import GraphLike, Topology, node_index, sort_names
 
 LabelsLike: TypeAlias = Mapping[Any, Hashable] | pd.Series | str
 FeaturesLike: TypeAlias = pd.DataFrame | np.ndarray | sparse.sparray | sparse.spmatrix
 Features: TypeAlias = np.ndarray | sparse.csr_array
 
 UNKNOWN = -1
+FEW_CLASSES = 20  # more numbers than this, with under three nodes each, are measurements
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,7 @@ class Labels:
 
     classes: pd.Index  # sorted
     codes: np.ndarray  # position in classes, or UNKNOWN, (n_nodes,)
+    prior: np.ndarray | None = field(default=None, kw_only=True)  # frequencies in another graph
 
     @property
     def known(self) -> np.ndarray:
@@ -32,6 +34,8 @@ class Labels:
 
     @property
     def frequencies(self) -> np.ndarray:
+        if self.prior is not None:
+            return self.prior
         counts = np.bincount(self.codes[self.known], minlength=len(self.classes))
         return counts / counts.sum()
 
@@ -53,7 +57,7 @@ class Labels:
     def hide(self, nodes: np.ndarray) -> "Labels":
         codes = self.codes.copy()
         codes[nodes] = UNKNOWN
-        return Labels(self.classes, codes)
+        return replace(self, codes=codes)
 
     def clamp(self, proba: np.ndarray) -> np.ndarray:
         """Give labelled nodes their own label with probability 1."""
@@ -66,15 +70,24 @@ class Labels:
         return np.divide(votes, total, out=uninformed, where=total > 0)
 
 
-def read_labels(
-    G: GraphLike, topology: Topology, labels: LabelsLike, what: str = "labels"
-) -> Labels:
-    """Encode labels given by node, or by the name of a node attribute."""
-    if isinstance(labels, str):
-        labels = _node_attribute(G, labels)
-    given = _by_node(labels, what).dropna()
-    if given.empty:
-        raise ValueError(f"{what} is empty, or all its values are missing. Label some nodes.")
+@dataclass(frozen=True, eq=False)
+class Values(Labels):
+    """A numeric target, as one class whose indicator is the standardised value."""
+
+    numbers: np.ndarray
+
+    def indicator(self, dtype: type = float) -> np.ndarray:
+        return np.where(self.codes == UNKNOWN, 0, self.numbers)[:, None].astype(dtype)
+
+
+def given_by_node(G: GraphLike, values: LabelsLike, what: str) -> pd.Series:
+    """Read a mapping, a Series or the name of a node attribute, without what is missing."""
+    return _by_node(
+        _node_attribute(G, values) if isinstance(values, str) else values, what
+    ).dropna()
+
+
+def positions(topology: Topology, given: pd.Series, what: str) -> np.ndarray:
     position = topology.nodes.get_indexer(given.index)
     if (position < 0).any():
         strangers = given.index[position < 0].tolist()
@@ -82,6 +95,17 @@ def read_labels(
             f"{what} names {len(strangers)} nodes that are not in G, such as {strangers[0]!r}; "
             f"G's nodes look like {topology.nodes[:1].tolist()[0]!r}. Drop them, or add them to G."
         )
+    return position
+
+
+def read_labels(
+    G: GraphLike, topology: Topology, labels: LabelsLike, what: str = "labels"
+) -> Labels:
+    """Encode labels given by node, or by the name of a node attribute."""
+    given = given_by_node(G, labels, what)
+    if given.empty:
+        raise ValueError(f"{what} is empty, or all its values are missing. Label some nodes.")
+    position = positions(topology, given, what)
     try:
         found, names = pd.factorize(given)
     except TypeError:
@@ -90,52 +114,30 @@ def read_labels(
     if distinct.dtype.kind == "f" and ((distinct % 1 == 0) & (abs(distinct) < 2**53)).all():
         distinct = distinct.astype(int)  # pandas makes floats of integers beside a NaN
     classes = sort_names(distinct).rename("class")
+    if what == "labels":
+        _check_classes(classes, len(given))
     codes = np.full(len(topology.nodes), UNKNOWN)
     codes[position] = classes.get_indexer(distinct)[found]
     return Labels(classes, codes)
 
 
-def read_features(topology: Topology, features: FeaturesLike) -> Features:
-    """Return a finite numeric matrix with a row per node; it is always a copy."""
-    n_nodes = len(topology.nodes)
-    if isinstance(features, pd.DataFrame):
-        kinds = features.dtypes
-        text = [name for name, kind in kinds.items() if not pd.api.types.is_numeric_dtype(kind)]
-        if text:
-            raise ValueError(
-                f"features must be numeric, but column {text[0]!r} is not. Encode it, for "
-                "instance with pandas.get_dummies."
-            )
-        rows = _rows_of(topology, features.index, "features")
-        matrix: Any = features.to_numpy(dtype=float, na_value=np.nan)
-    else:
-        rows = np.argsort(topology.given_order)
-        matrix = compact(features) if sparse.issparse(features) else np.asarray(features)
-        if matrix.dtype.kind not in "biuf":
-            raise TypeError(
-                "features must be a frame indexed by node, or a numeric array or sparse matrix, "
-                f"not {type(features).__name__} of {matrix.dtype}."
-            )
-        if matrix.ndim != 2 or matrix.shape[0] != n_nodes:
-            raise ValueError(
-                f"features must have shape ({n_nodes}, n_features), a row for each node in the "
-                f"order of G, not {matrix.shape}. A frame is matched by its index instead."
-            )
-    if not matrix.shape[1]:
-        raise ValueError("features has no columns. Pass None to do without features.")
-    matrix = matrix[rows].astype(np.float32 if matrix.dtype == np.float32 else float, copy=False)
-    if not np.isfinite(matrix.data if sparse.issparse(matrix) else matrix).all():
+def _check_classes(classes: pd.Index, n_labelled: int) -> None:
+    if classes.dtype.kind == "i" and classes[:2].tolist() == [-1, 0]:
         raise ValueError(
-            "features has missing or infinite values. Fill them in, for instance with "
-            "sklearn.impute.SimpleImputer."
+            "labels has -1 beside classes that count from 0. If it means unlabelled, pass "
+            "labels[labels != -1]; if it is a class, give the classes as text."
         )
-    return matrix
+    if classes.dtype.kind in "if" and len(classes) > max(FEW_CLASSES, n_labelled / 3):
+        raise ValueError(
+            f"labels holds {len(classes):,} different numbers for {n_labelled:,} nodes. To predict "
+            "a number use regress_nodes; if they are classes, give them as text."
+        )
 
 
 def read_numbers(topology: Topology, values: Mapping | pd.Series, what: str) -> np.ndarray:
     """Return one finite number per node."""
     given = _by_node(values, what)
-    rows = _rows_of(topology, given.index, what)
+    rows = rows_of(topology, given.index, what)
     numbers = pd.to_numeric(given, errors="coerce").to_numpy(dtype=float, na_value=np.nan)[rows]
     if not np.isfinite(numbers).all():
         node, value = next(given.iloc[rows[~np.isfinite(numbers)]].items())
@@ -180,7 +182,7 @@ def _check_unique(index: pd.Index, what: str) -> None:
         raise ValueError(f"{what} has node {node!r} more than once. Keep one row for each node.")
 
 
-def _rows_of(topology: Topology, index: pd.Index, what: str) -> np.ndarray:
+def rows_of(topology: Topology, index: pd.Index, what: str) -> np.ndarray:
     _check_unique(index, what)
     rows = index.to_flat_index().get_indexer(topology.nodes)
     if (rows < 0).any():

@@ -14,10 +14,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 from varcoef._progress import Progress
-from varcoef.network import forests, members
+from varcoef.network import forests, members, witnesses
 from varcoef.network.centrality import CENTRALITIES, read_modifier
 from varcoef.network.collective import RELATIONAL_CLASSIFIERS
-from varcoef.network.node_data import Features
+from varcoef.network.node_data import Features, Labels
 from varcoef.network.rounds import Member, Round
 from varcoef.network.views import Views
 from varcoef.stacking.formulas import unused_name
@@ -35,21 +35,23 @@ BUILT_IN: dict[str, Member] = {
     "compatibility": members.compatibility,
     "spreading": members.spreading,
     "near_spreading": members.near_spreading,
+    "witnesses": witnesses.witnesses,
 }
 # These return scores, which become probabilities once their out-of-fold values are known.
 SCORERS = (members.ridge, members.diffused_ridge, members.kernel_ridge)
 
 POOLS = {
-    "auto": [name for name in BUILT_IN if name != "diffused_ridge"],
+    "auto": [name for name in BUILT_IN if name not in ("diffused_ridge", "witnesses")],
     "light": ["ridge", "diffused_ridge", "correct_and_smooth", "self_trained", "spreading"],
     "paper": ["local", "ica"],
 }
 
 
-def read_pool(pool: Any, views: Views, seed: int) -> dict[str, Member]:
+def read_pool(pool: Any, views: Views, labels: Labels, seed: int) -> dict[str, Member]:
     """Resolve a pool's name, or a list of members."""
     if isinstance(pool, str) and pool in POOLS:
         names = [name for name in POOLS[pool] if name != "self_trained" or views.terms is not None]
+        names += ["witnesses"] * (pool == "auto" and witnesses.are_informative(views, labels))
         found = {name: read_member(name, views, seed) for name in names}
         if pool != "paper" and len(views.relations) > 1:
             for i in range(len(views.relations)):
@@ -61,10 +63,19 @@ def read_pool(pool: Any, views: Views, seed: int) -> dict[str, Member]:
         )
     found = {}
     for entry in pool:
-        named = isinstance(entry, tuple) and len(entry) == 2
-        name, member = entry if named else (_default_name(entry), entry)
-        found[unused_name(str(name), found)] = read_member(member, views, seed)
+        name, member = named_entry(entry)
+        if isinstance(member, str) and member in POOLS:
+            own = read_pool(member, views, labels, seed)
+        else:
+            own = {name: read_member(member, views, seed)}
+        for name, function in own.items():
+            found[unused_name(name, found)] = function
     return found
+
+
+def named_entry(entry: Any) -> tuple[str, Any]:
+    named = isinstance(entry, tuple) and len(entry) == 2
+    return (str(entry[0]), entry[1]) if named else (_default_name(entry), entry)
 
 
 def read_member(member: Any, views: Views, seed: int) -> Member:
@@ -74,7 +85,7 @@ def read_member(member: Any, views: Views, seed: int) -> Member:
     if hasattr(member, "__sklearn_tags__") and not isinstance(member, type):
         if not is_classifier(member):
             raise TypeError(f"A member must be a classifier, not {member!r}.")
-        _features_for(_default_name(member), views)
+        features_for(_default_name(member), views)
         return partial(_estimator, seeded(member, seed))
     if callable(member) and not isinstance(member, type):
         return partial(_function, member)
@@ -117,7 +128,7 @@ def _named_member(name: str, views: Views, seed: int) -> Member:
     if name in RELATIONAL_CLASSIFIERS:
         return partial(relational, name)
     if name == "local":
-        return partial(_estimator, _default_local(_features_for(name, views)))
+        return partial(_estimator, _default_local(features_for(name, views)))
     if name not in BUILT_IN:
         known = [*BUILT_IN, "local", *RELATIONAL_CLASSIFIERS]
         raise ValueError(f"No member is called {name!r}. The names are {_listed(known)}.")
@@ -126,7 +137,7 @@ def _named_member(name: str, views: Views, seed: int) -> Member:
     return BUILT_IN[name]
 
 
-def _features_for(name: str, views: Views) -> Features:
+def features_for(name: str, views: Views) -> Features:
     if views.features is None:
         raise ValueError(f"The member {name!r} needs features. Pass them, or choose other members.")
     return views.features
@@ -141,19 +152,24 @@ def _default_local(features: Features) -> Any:
 
 def _estimator(estimator: Any, this: Round) -> np.ndarray:
     """The user's classifier sees the features and the labels as they were given."""
-    X, labels = _features_for("local", this.views), this.labels
-    model = fit_clone(estimator, X[labels.known], labels.as_target()[labels.known], None, 0)
+    X, labels, train = features_for("local", this.views), this.labels, this.labels.known
+    y = labels.as_target()[train]
+    model = this.model(estimator, lambda: fit_clone(estimator, X[train], y, None, 0))
     return class_probabilities(model, X[this.targets], labels.target_classes)
 
 
 def _function(function: Callable, this: Round) -> np.ndarray:
     nodes, labels, name = this.views.topology.nodes, this.labels, _default_name(function)
+    if not labels.known.size:
+        return np.tile(labels.frequencies, (this.targets.size, 1))
     visible = pd.Series(labels.classes[labels.codes[labels.known]], index=nodes[labels.known])
     frame = function(this.task.G, visible)
     if not isinstance(frame, pd.DataFrame) or not frame.columns.isin(labels.classes).all():
         raise TypeError(f"The member {name!r} must return a frame with a column for each class.")
     frame = frame.reindex(columns=labels.classes, fill_value=0.0).reindex(nodes[this.targets])
-    proba = frame.to_numpy(dtype=float)
+    proba = frame.to_numpy(dtype=float, copy=True)
+    # An edge list does not show the function those nodes that have no edge.
+    proba[np.isnan(proba) & (this.views.topology.degree[this.targets, None] == 0)] = 0
     if not (np.isfinite(proba) & (proba >= 0)).all():
         raise ValueError(f"The member {name!r} must return probabilities for every node.")
     return labels.shares(proba)

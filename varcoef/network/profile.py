@@ -130,7 +130,7 @@ def accuracy_profile(
             f"test_labels has {len(truths)} repetitions and predicted has {len(guesses)}. Give "
             "both for every repetition."
         )
-    topology = read_topology(G, weight)
+    topology = read_topology(G, weight, test_labels)
     runs = [_hits(G, topology, *pair) for pair in zip(truths, guesses, strict=True)]
     accuracy = pd.concat(runs).groupby(level=0).mean()
     modifier = read_modifier(topology, by, seed, "auto")

@@ -48,7 +48,7 @@ def wvrn(
     >>> wvrn(nx.star_graph(4), {1: "a", 2: "a", 3: "a", 4: "b"}).loc[0].to_dict()
     {'a': 0.75, 'b': 0.25}
     """
-    topology = read_topology(G, weight)
+    topology = read_topology(G, weight, labels)
     known = read_labels(G, topology, labels)
     return topology.frame(vote(topology.adjacency, known), known.classes)
 

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-import textwrap
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import average_precision_score, roc_auc_score
 from statsmodels.stats.proportion import proportion_confint
 
-from varcoef.network.level1 import Level1, cross_validated_proba
+from varcoef.network import level1
+from varcoef.network.adjacency import GraphLike
+from varcoef.network.level1 import Level1
+from varcoef.network.node_data import UNKNOWN, FeaturesLike, Labels, LabelsLike
+from varcoef.network.stack import Pool
+from varcoef.network.stacked_result import StackedResult
 from varcoef.stacking.combiners import SoftmaxCombiner
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-WIDTH = 78
 
 
 class Accuracy(NamedTuple):
@@ -45,15 +45,8 @@ class Accuracy(NamedTuple):
     ci_upper: float
 
 
-class _Text(str):
-    """A string that a console or notebook shows without quotes."""
-
-    def __repr__(self) -> str:
-        return str(self)
-
-
 @dataclass(frozen=True, eq=False, repr=False)
-class NodeClassification:
+class NodeClassification(StackedResult):
     """The predictions of :func:`classify_nodes`, and the evidence behind them.
 
     Attributes
@@ -68,7 +61,7 @@ class NodeClassification:
     n_labelled : int
         The number of labelled nodes.
     notes : tuple of str
-        Approximations and fallbacks that were used.
+        How the features were read, and any approximations and fallbacks.
 
     Examples
     --------
@@ -87,145 +80,109 @@ class NodeClassification:
     n_labelled: int
     notes: tuple[str, ...]
     _training: Level1
-    _seed: int
+    _held_out: pd.Index
+    _pool: Pool
+    _factors: dict[str, float | None]  # which turn scores into probabilities
 
     @cached_property
     def members(self) -> pd.DataFrame:
         """Each member's out-of-fold ``accuracy``, and its mean ``weight`` over labelled nodes."""
         data = self._training
         hits = pd.DataFrame({name: p.argmax(axis=1) == data.y for name, p in data.probas.items()})
-        if self.combiner is None:
-            weight = 1 / len(data.probas)
-        else:
-            weight = self.combiner.weights(data.modifiers).mean()
-        table = pd.DataFrame({"accuracy": hits.astype(float).mean(), "weight": weight})
-        return table.rename_axis("member")
+        return self._with_weights("accuracy", hits.astype(float).mean())
+
+    @cached_property
+    def out_of_fold(self) -> pd.DataFrame:
+        """Probabilities of labelled nodes that neither the members nor the weights had seen.
+
+        Choose a threshold on these. They take five more fits of the combiner, on first use.
+        """
+        proba = level1.cross_validated_proba(self._training, self._pool.seed)
+        return pd.DataFrame(proba, self._held_out, self.proba.columns)
+
+    @cached_property
+    def report(self) -> pd.DataFrame:
+        """Each class's support, precision, recall, AUC and average precision, out of fold."""
+        proba, rows = self.out_of_fold.to_numpy(), []
+        for code, own in enumerate(proba.T):
+            true, found = self._training.y == code, proba.argmax(axis=1) == code
+            shares = [(true & found).sum() / n if n else np.nan for n in (found.sum(), true.sum())]
+            both = 0 < true.sum() < true.size
+            ranks = [
+                f(true, own) if both else np.nan for f in (roc_auc_score, average_precision_score)
+            ]
+            rows.append([true.sum(), *shares, *ranks])
+        columns = ["support", "precision", "recall", "auc", "average_precision"]
+        return pd.DataFrame(rows, self.proba.columns, columns)
 
     @cached_property
     def accuracy(self) -> Accuracy:
-        """The accuracy to expect on unlabelled nodes that are like the labelled ones.
-
-        Neither the members nor the weights have seen the nodes that are scored. That takes five
-        more fits of the combiner, which are made on first use.
-        """
+        """The accuracy to expect on unlabelled nodes that are like the labelled ones."""
         y = self._training.y
         if not y.size:
             return Accuracy(np.nan, np.nan, np.nan)
-        hits = cross_validated_proba(self._training, self._seed).argmax(axis=1) == y
+        hits = self.out_of_fold.to_numpy().argmax(axis=1) == y
         lower, upper = proportion_confint(int(hits.sum()), y.size, method="wilson")
         estimate = float(hits.mean())
         # With no hits or no misses an end equals the estimate, and rounding can leave it short.
         return Accuracy(estimate, lower if estimate > 0 else 0.0, upper if estimate < 1 else 1.0)
 
-    def summary(self) -> str:
-        """Describe the members, their weights, and the accuracy to expect.
-
-        Returns
-        -------
-        str
-            A console or notebook shows it without quotes.
-
-        Examples
-        --------
-        >>> result.summary().splitlines()[0]
-        'Node classification: 34 nodes, 34 labelled, 2 classes'
-        """
-        n_held_out, (estimate, lower, upper) = self._training.y.size, self.accuracy
-        expected = f"{estimate:.1%} (95% interval {lower:.1%} to {upper:.1%}, {n_held_out:,} nodes)"
-        table = self.members.rename_axis(None).to_string(
-            header=["out-of-fold accuracy", "mean weight"],
-            formatters=["{:.1%}".format, "{:.2f}".format],
-            na_rep="unknown",
-        )
-        lines = [
-            f"Node classification: {self._sizes()}",
-            "=" * WIDTH,
-            f"Cross-validated accuracy: {expected if n_held_out else 'unknown'}",
-            f"Weights vary with: {', '.join(self._modifiers) or 'nothing'}",
-            "-" * WIDTH,
-            table,
-            "=" * WIDTH,
-            *(textwrap.fill(note, WIDTH) for note in self.notes),
-        ]
-        return _Text("\n".join(lines))
-
-    def plot(self) -> Figure:
-        """Draw the members' mean weights as bars, and their curves in a panel per modifier.
-
-        Returns
-        -------
-        matplotlib.figure.Figure
-
-        Examples
-        --------
-        >>> figure = result.plot()
-        """
-        import matplotlib.pyplot as plt
-
-        from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero
-
-        weights, modifiers = self.members["weight"], self._modifiers
-        palette = plt.colormaps["tab10" if len(weights) <= 10 else "tab20"]
-        colours = [palette(i % palette.N) for i in range(len(weights))]
-        figure, panels = plt.subplots(
-            ncols=1 + len(modifiers),
-            figsize=(5 + 3.6 * len(modifiers), 4),
-            layout="constrained",
-            squeeze=False,
-        )
-        bars = panels[0, 0]  # its colours are the legend of the curves
-        draw_weight_bars(bars, weights, colours, horizontal=True)
-        draw_zero(bars, vertical=True)
-        bars.set_xlabel("mean weight")
-        for panel, modifier in zip(panels[0, 1:], modifiers, strict=True):
-            curves = self.weight_curves(modifier)
-            tables = [curves[name].to_frame("coef") for name in curves]
-            draw_weight_curves(panel, tables, modifier, colours)
-            draw_zero(panel)
-            median = self._training.modifiers[modifier].median()
-            if curves.index[0] >= 0 and curves.index[-1] > 5 * median > 0:  # skewed, as degree is
-                panel.set_xscale("symlog", linthresh=curves.index[curves.index > 0][0])
-                panel.xaxis.set_major_formatter("{x:g}")
-            panel.margins(x=0)
-            panel.set_ylabel("weight")
-        return figure
-
-    def weight_curves(self, modifier: str) -> pd.DataFrame:
-        """Give the members' weights along one modifier, with any others at their medians.
+    def predict(
+        self, G: GraphLike, features: FeaturesLike | None = None, labels: LabelsLike | None = None
+    ) -> pd.DataFrame:
+        """Predict the nodes of a grown graph, or of another, without refitting.
 
         Parameters
         ----------
-        modifier : str
-            A name under "Weights vary with" in the summary.
+        G, features
+            As in the fit, with the same relations and columns.
+        labels : mapping, pandas.Series or str, optional
+            What is known in ``G``. By default the labels of the fit, at the nodes that it has; so
+            for another graph with the same ids give its own, or ``{}``.
 
         Returns
         -------
         pandas.DataFrame
-            A column per member, at the 1st to 99th percentiles of the labelled nodes.
+            Probabilities, node by class.
 
         Examples
         --------
-        >>> import networkx as nx
-        >>> from varcoef.network import classify_nodes
-        >>> G = nx.karate_club_graph()
-        >>> varying = classify_nodes(G, "club", pool=["ica", "spreading"], modifier="degree")
-        >>> varying.weight_curves("degree").columns.tolist()
-        ['ica', 'spreading']
+        >>> grown = nx.karate_club_graph()
+        >>> grown.add_edges_from([(34, 32), (34, 33)])
+        >>> result.predict(grown).loc[34].idxmax()
+        'Officer'
         """
-        if self.combiner is None or modifier not in self._modifiers:
-            raise ValueError(f"The weights vary with {self._modifiers}, not with {modifier!r}.")
-        values = self._training.modifiers
-        grid = np.unique(np.percentile(values[modifier], np.arange(1, 100)))
-        at = pd.DataFrame({**values.median(), modifier: grid})
-        return self.combiner.weights(at).set_axis(pd.Index(grid, name=modifier))
+        views, given = self._pool.read(G, features, labels, "labels")
+        classes, codes = self.proba.columns, np.full(len(views.topology.nodes), UNKNOWN)
+        codes[given.index] = classes.get_indexer(given)
+        for label in given[codes[given.index] == UNKNOWN].tolist():
+            raise ValueError(f"labels has the class {label!r}, which the fit had not. Fit again.")
+        prior = np.bincount(classes.get_indexer(self._pool.known)) / self.n_labelled
+        known = Labels(classes, codes, prior=prior)
+        if known.known.size == codes.size:
+            return views.topology.frame(known.indicator(), classes)
+        outputs, places = self._pool.run(G, views, known)
+        probas = level1.as_probabilities(outputs, self._factors, known)
+        unlabelled = Level1(probas, places, codes[codes == UNKNOWN], known.target_classes)
+        reached = level1.informed(views, known)
+        proba = level1.all_probabilities(self.combiner, unlabelled, known, reached)
+        return views.topology.frame(proba, classes)
 
-    @property
-    def _modifiers(self) -> list[str]:
-        return [] if self.combiner is None else self.combiner.modifiers_
+    _title, _score = "Node classification", ("out-of-fold accuracy", "{:.1%}")
+
+    def _headlines(self) -> list[str]:
+        n, (estimate, lower, upper) = self._training.y.size, self.accuracy
+        if not n:
+            return ["Cross-validated accuracy: unknown"]
+        support, recall = self.report["support"], self.report["recall"].dropna()
+        return [
+            f"Cross-validated accuracy: {estimate:.1%} (95% interval {lower:.1%} to {upper:.1%}, "
+            f"{n:,} nodes)",
+            f"Always naming the commonest class: {support.max() / n:.1%}",
+            f"Recall: {recall.mean():.1%} on average, and least {recall.min():.1%}, for class "
+            f"{recall.idxmin()}",
+        ]
 
     def _sizes(self) -> str:
         n_nodes, n_classes = self.proba.shape
         return f"{n_nodes:,} nodes, {self.n_labelled:,} labelled, {n_classes} classes"
-
-    def __repr__(self) -> str:
-        return f"<NodeClassification: {self._sizes()}>"

@@ -26,6 +26,7 @@ class Task:
     labels: Labels
     folds: list[Fold]  # in node numbers
     seed: int
+    models: dict = field(default_factory=dict)  # fitted to all labels; given, for another graph
     memo: dict = field(default_factory=dict)
 
 
@@ -36,11 +37,19 @@ class Round:
     task: Task
     labels: Labels
     targets: np.ndarray
+    final: bool = False  # no label is hidden
     memo: dict = field(default_factory=dict)
 
     @property
     def views(self) -> Views:
         return self.task.views
+
+    def model(self, key: Any, fit: Callable[[], T]) -> T:
+        """Fit a model, or take the one that the final round keeps."""
+        models = self.task.models if self.final else {}
+        if key not in models:
+            models[key] = fit()
+        return models[key]
 
 
 # A member, or a modifier that depends on labels: it returns a row for each of the round's targets.
@@ -76,7 +85,7 @@ def cross_fit(
     known, lock = task.labels.known, Lock()
 
     def run(train: np.ndarray, targets: np.ndarray) -> dict[T, np.ndarray]:
-        this = Round(task, task.labels.hide(np.setdiff1d(known, train)), targets)
+        this = Round(task, task.labels.hide(np.setdiff1d(known, train)), targets, train is known)
         outputs = {}
         for name, member in members.items():
             outputs[name] = member(this)

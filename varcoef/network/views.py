@@ -1,23 +1,26 @@
 """Ways to look at a graph and its features that use no label, and so serve every fold."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
-from sklearn.preprocessing import StandardScaler, maxabs_scale, normalize
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
 from varcoef.network.adjacency import Topology, compact
-from varcoef.network.node_data import Features
+from varcoef.network.node_data import Features, FeaturesLike
+from varcoef.network.node_table import NodeTable
 from varcoef.network.relational import row_normalised, symmetric_normalised, with_values
 
 MAX_COLUMNS, REDUCED_COLUMNS = 512, 256  # more than the first are reduced to the second
 FEW_COLUMNS, LEADING_COLUMNS = 16, 64  # more than the first are put in order of variance
 MAX_CELLS = 64_000_000  # in one dense view: large graphs get fewer columns
-MIN_VOCABULARY = 50
 LANDMARKS = 512
 OUTLIER = 6.0  # standard deviations
 
@@ -29,10 +32,35 @@ class Views:
     topology: Topology
     features: Features | None
     seed: int
+    learned: dict[str, Any] = field(default_factory=dict)  # which another graph's views can share
+
+    @classmethod
+    def of(
+        cls, topology: Topology, features: FeaturesLike | None, seed: int, learned: dict
+    ) -> "Views":
+        if features is None:
+            return cls(topology, None, seed, learned)
+        table = learned.setdefault("table", NodeTable())
+        return cls(topology, table.encode(topology, features), seed, learned)
+
+    def learn(self, name: str, find: Callable[[], Any]) -> Any:
+        if name not in self.learned:
+            self.learned[name] = find()
+        return self.learned[name]
 
     def affordable(self, n_columns: int) -> int:
         """As many of these columns as a dense matrix over all nodes may have."""
-        return min(n_columns, max(MAX_CELLS // len(self.topology.nodes), LEADING_COLUMNS))
+        n_nodes = self.learn("n_nodes", lambda: len(self.topology.nodes))
+        return min(n_columns, max(MAX_CELLS // n_nodes, LEADING_COLUMNS))
+
+    @cached_property
+    def directions(self) -> list[sparse.csr_array]:
+        """The arcs out of each node and those into it, if direction counts."""
+        outgoing = self.topology.outgoing
+        if not self.learn("directed", lambda: outgoing is not None):
+            return []
+        outgoing = self.adjacency if outgoing is None else _unit_weights(outgoing)
+        return [outgoing, compact(outgoing.T)]
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:
@@ -59,10 +87,35 @@ class Views:
 
     @cached_property
     def terms(self) -> sparse.csr_array | None:
-        """TF-IDF rows of unit length, if the features are like counts of words."""
-        # Without features a node is described by its neighbours, as a text is by its words.
-        counts = self.looped if self.features is None else self.features
-        return _tf_idf(counts) if self.features is None or _is_like_text(counts) else None
+        """TF-IDF rows of unit length, of the features that are like counts of words."""
+        if self.features is None:  # a node is described by its neighbours, as a text by its words
+            at = self.topology.nodes.get_indexer(self.learn("words", lambda: self.topology.nodes))
+            counts = self.looped[:, at] @ sparse.diags_array(1.0 * (at >= 0))
+        elif (is_word := self.learned["table"].is_word).any():
+            counts = self.features if is_word.all() else self.features[:, is_word]
+        else:
+            return None
+        rows = sparse.csr_array(counts, dtype=float, copy=True)
+        rows.eliminate_zeros()
+        typical, rarity = self.learn("tf_idf", lambda: _word_weights(rows))
+        rows.data = np.sqrt(rows.data.clip(0) / typical[rows.indices]) * rarity[rows.indices]
+        return compact(normalize(rows, copy=False).astype(np.float32))
+
+    @cached_property
+    def measures(self) -> Features | None:
+        """The other features, standardised."""
+        if self.features is None or (is_word := self.learned["table"].is_word).all():
+            return None
+        matrix = self.features[:, ~is_word] if is_word.any() else self.features
+        dense = self.learn(
+            "dense", lambda: not sparse.issparse(matrix) or np.prod(matrix.shape) <= MAX_CELLS
+        )
+        matrix = _dense(matrix) if dense else sparse.csr_array(matrix)
+        scaler = make_pipeline(MaxAbsScaler(), StandardScaler(with_mean=dense, copy=False))
+        scaled = self.learn("scaler", lambda: scaler.fit(matrix)).transform(matrix)
+        if dense:
+            np.clip(scaled, -OUTLIER, OUTLIER, out=scaled)
+        return scaled.astype(np.float32, copy=False)
 
     @cached_property
     def lengths(self) -> np.ndarray:
@@ -75,28 +128,62 @@ class Views:
     @cached_property
     def own(self) -> np.ndarray:
         """A node's own features, on a common scale and with few enough columns."""
-        matrix = self.terms if self.terms is not None else _standardised(self.features)
+        if self.terms is None or self.measures is None:
+            return self._reduced("own", self.measures if self.terms is None else self.terms)
+        # Beside words, a measurement counts as much as one of their leading components.
+        size = np.sqrt(min(self.measures.shape[1] / FEW_COLUMNS, 1))
+        blocks = size * self._reduced("measures", self.measures), self._reduced("words", self.terms)
+        return self._unit("own", np.hstack(blocks))
+
+    def _reduced(self, name: str, matrix: Any) -> np.ndarray:
         if matrix.shape[1] <= self.affordable(MAX_COLUMNS):
-            return _unit_spread(matrix if isinstance(matrix, np.ndarray) else matrix.toarray())
+            return self._unit(name, _dense(matrix))
         rank = min(self.affordable(REDUCED_COLUMNS), matrix.shape[0])
-        left, singular, _ = randomized_svd(matrix, rank, n_iter=2, random_state=self.seed)
-        return _unit_spread(left * singular)
+        right = self.learn(
+            f"svd of {name}",
+            lambda: randomized_svd(matrix, rank, n_iter=2, random_state=self.seed)[2],
+        )
+        return self._unit(name, matrix @ right.T)
+
+    def _unit(self, name: str, matrix: np.ndarray) -> np.ndarray:
+        """Centre the columns, and scale the whole so that a row's mean squared length is 1."""
+        mean = self.learn(f"mean of {name}", lambda: matrix.mean(axis=0, dtype=float))
+        centred = np.subtract(matrix, mean.astype(np.float32), order="C", dtype=np.float32)
+        squares = np.einsum("ij,ij->i", centred, centred)
+        spread = self.learn(f"spread of {name}", lambda: np.sqrt(squares.mean(dtype=float)))
+        centred *= 1 / spread if spread > 1e-6 else 0  # what is left of constants is rounding
+        return centred
 
     @cached_property
     def diffused(self) -> np.ndarray:
         """Features averaged over a node's surroundings, with weights that fall with distance."""
         smoothed = diffuse(symmetric_normalised(self.looped), self.own, 0.85, 8)
-        return _unit_spread(normalize(smoothed, copy=False))
+        return self._unit("diffused", normalize(smoothed, copy=False))
 
     @cached_property
     def hops(self) -> np.ndarray:
         """The leading components, and their means one and two steps away: (n_nodes, 3, k)."""
         leading = self.own
-        if leading.shape[1] > FEW_COLUMNS and leading.any():
-            rank = min(LEADING_COLUMNS, *leading.shape)
-            leading = PCA(rank, svd_solver="covariance_eigh").fit_transform(leading)
+        if self.learn("rotated", lambda: leading.shape[1] > FEW_COLUMNS and leading.any()):
+            pca = PCA(min(LEADING_COLUMNS, *leading.shape), svd_solver="covariance_eigh")
+            leading = self.learn("pca", lambda: pca.fit(self.own)).transform(leading)
         near = self.averager @ leading
-        return np.stack([_unit_spread(x) for x in (leading, near, self.averager @ near)], axis=1)
+        steps = enumerate([leading, near, self.averager @ near])
+        return np.stack([self._unit(f"hop {i}", own) for i, own in steps], axis=1)
+
+    @cached_property
+    def surroundings(self) -> np.ndarray:
+        """A few columns for trees: of a node, and of its neighbours by each direction."""
+        own = self.hops[:, 0, :FEW_COLUMNS]
+        columns = [self.hops[:, :, :FEW_COLUMNS].reshape(len(own), -1), self.degrees]
+        columns += [self.lengths, self.averager @ self.lengths]
+        if self.terms is None:
+            columns += [_largest(self.adjacency, own), _largest(self.adjacency, -own)]
+        if self.directions:
+            counts = np.log1p([np.diff(each.indptr) for each in self.directions]).T
+            local = np.hstack([own, counts, self.lengths])
+            columns += [counts, *(row_normalised(each) @ local for each in self.directions)]
+        return np.hstack(columns, dtype=np.float32)
 
     @cached_property
     def degrees(self) -> np.ndarray:
@@ -124,7 +211,7 @@ class Views:
     def _kernel_map(self) -> Nystroem:
         landmarks = np.random.default_rng(self.seed).permutation(len(self.own))[:LANDMARKS]
         kernel = Nystroem(gamma=1.5, n_components=landmarks.size, random_state=self.seed)
-        return kernel.fit(self._directions(landmarks))
+        return self.learn("kernel", lambda: kernel.fit(self._directions(landmarks)))
 
     def _directions(self, nodes: np.ndarray) -> np.ndarray:
         return normalize(self.hops[nodes, :2].reshape(nodes.size, -1))
@@ -146,38 +233,22 @@ def diffuse(operator: sparse.csr_array, start: np.ndarray, rate: float, steps: i
     return state
 
 
-def _is_like_text(features: Features) -> bool:
-    n_nodes, n_columns = features.shape
-    if n_columns < MIN_VOCABULARY or features.min() < 0:
-        return False
-    return (features > 0).sum() <= n_nodes * n_columns / 2
+def _dense(matrix: Any) -> np.ndarray:
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
-def _tf_idf(counts: Features) -> sparse.csr_array:
-    rows = sparse.csr_array(counts, dtype=float, copy=True)
-    rows.eliminate_zeros()
-    n_nodes, n_columns = rows.shape
-    occurrences = np.bincount(rows.indices, minlength=n_columns)
-    # Dividing by a column's typical entry removes its units, or any weighting already applied.
-    typical = rows.sum(axis=0) / np.maximum(occurrences, 1)
-    rarity = 1 + np.log((1 + n_nodes) / (1 + occurrences))
-    rows.data = np.sqrt(rows.data / typical[rows.indices]) * rarity[rows.indices]
-    return compact(normalize(rows, copy=False).astype(np.float32))
+def _word_weights(rows: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
+    """Dividing by a column's typical entry removes its units, or any weighting already applied."""
+    occurrences = np.bincount(rows.indices, minlength=rows.shape[1])
+    typical = np.where(occurrences, rows.sum(axis=0), 1) / np.maximum(occurrences, 1)
+    return typical, (1 + np.log((1 + rows.shape[0]) / (1 + occurrences))) * (occurrences > 0)
 
 
-def _standardised(features: Features) -> Features:
-    if sparse.issparse(features) and features.shape[0] * features.shape[1] <= MAX_CELLS:
-        features = sparse.csr_array(features).toarray()
-    dense = not sparse.issparse(features)
-    scaled = StandardScaler(with_mean=dense, copy=False).fit_transform(maxabs_scale(features))
-    if dense:
-        np.clip(scaled, -OUTLIER, OUTLIER, out=scaled)
-    return scaled.astype(np.float32, copy=False)
-
-
-def _unit_spread(matrix: np.ndarray) -> np.ndarray:
-    """Centre the columns, and scale the whole so that the mean squared length of a row is 1."""
-    centred = np.subtract(matrix, matrix.mean(axis=0, dtype=float).astype(np.float32), order="C")
-    spread = np.sqrt(np.einsum("ij,ij->i", centred, centred).mean(dtype=float))
-    centred *= 1 / spread if spread > 1e-6 else 0  # what is left of constants is rounding
-    return centred
+def _largest(adjacency: sparse.csr_array, values: np.ndarray) -> np.ndarray:
+    """Return each column's maximum over a node's neighbours; without any, its own."""
+    linked, found = np.diff(adjacency.indptr) > 0, values.T.copy()
+    for column in found:
+        column[linked] = np.maximum.reduceat(
+            column[adjacency.indices], adjacency.indptr[:-1][linked]
+        )
+    return found.T

@@ -1,0 +1,175 @@
+"""Tables as they come, edge lists, direction, rare classes, new nodes and numeric targets."""
+
+import io
+
+import joblib
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.ensemble import HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.metrics import classification_report
+
+from varcoef.network import (
+    classify_nodes,
+    closeness_centrality,
+    level0_features,
+    regress_nodes,
+    relaxation_labeling,
+    wvrn,
+)
+
+N = 600
+RNG = np.random.default_rng(0)
+TRUTH = pd.Series(RNG.integers(0, 2, N))
+KNOWN = TRUTH[::2]
+NOISE = nx.gnm_random_graph(N, 1200, seed=0)
+SIGNAL = TRUTH.to_numpy() + RNG.normal(0, 0.2, N)
+
+
+def accuracy(result):
+    return (result.labels == TRUTH.reindex(result.labels.index)).drop(KNOWN.index).mean()
+
+
+def sentences():
+    words = RNG.integers(0, 80, (N, 6))
+    return [
+        f"about{y} " + " ".join(f"word{w}" for w in own)
+        for y, own in zip(TRUTH, words, strict=True)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "kind"),
+    [
+        (TRUTH.map({0: "no", 1: "yes"}), "x as levels"),
+        (pd.Timestamp("2020") + pd.to_timedelta(100 * SIGNAL, "D"), "x as dates"),
+        (sentences(), "x as free text"),
+        (np.where(TRUTH, np.nan, SIGNAL), "Missing numbers"),
+    ],
+)
+def test_each_column_is_read_by_its_kind(column, kind):
+    table = pd.DataFrame({"x": column, "id": [f"u{i}" for i in range(N)], "noise": RNG.random(N)})
+    result = classify_nodes(NOISE, KNOWN, table[::-1], pool="light")
+    assert accuracy(result) > 0.95
+    assert kind in result.notes[0]
+    assert "id as ids, and left out" in result.notes[0]
+    assert_allclose(result.predict(NOISE, table.iloc[:, ::-1]), result.proba, atol=1e-4)
+
+
+@pytest.mark.parametrize("n_levels", [47, 48, 200])
+def test_measurements_are_not_lost_among_indicators(n_levels):
+    indicators = np.eye(n_levels)[RNG.integers(0, n_levels, N)]
+    features = np.column_stack([40 + 5 * SIGNAL, RNG.lognormal(10, 1, N), indicators])
+    assert accuracy(classify_nodes(NOISE, KNOWN, features, pool="light")) > 0.95
+
+
+def test_an_edge_list_keeps_isolated_nodes_and_reads_rows_as_ids():
+    edges = nx.to_pandas_edgelist(NOISE).sample(frac=1, random_state=0)
+    assert nx.number_of_isolates(NOISE) > 5
+    expected = classify_nodes(NOISE, KNOWN, SIGNAL[:, None], pool=["ridge", wvrn]).proba
+    for features in SIGNAL[:, None], pd.DataFrame(SIGNAL):
+        found = classify_nodes(edges, KNOWN, features, pool=["ridge", wvrn]).proba
+        assert_allclose(found.sort_index(), expected)
+    assert KNOWN.index.isin(relaxation_labeling(edges, KNOWN).index).all()
+    assert len(level0_features(edges, KNOWN, SIGNAL[:, None])) == N
+    with pytest.raises(ValueError, match="which row of an array belongs to which node"):
+        classify_nodes(edges + 1000, KNOWN.set_axis(KNOWN.index + 1000), SIGNAL[:, None])
+    with pytest.raises(ValueError, match="not in G"):
+        classify_nodes(edges, KNOWN.rename(str))
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [(TRUTH.mask(TRUTH.index % 2 == 0, -1), "labels != -1"), (pd.Series(SIGNAL), "regress_nodes")],
+)
+def test_what_is_no_class_is_refused(labels, message):
+    with pytest.raises(ValueError, match=message):
+        classify_nodes(NOISE, labels)
+
+
+def test_direction_is_used(small_forests):
+    low, high = (RNG.choice(np.flatnonzero(c == TRUTH), (2, 1500)) for c in (0, 1))
+    G = nx.empty_graph(N, nx.DiGraph)
+    # Half the edges join like nodes and half unlike ones, so only their direction tells.
+    G.add_edges_from([*zip(low[0], high[0], strict=True)])
+    G.add_edges_from([*low.T[:750], *high.T[:750]])
+    directed, plain = (classify_nodes(each, KNOWN) for each in (G, G.to_undirected()))
+    assert accuracy(directed) > max(0.9, accuracy(plain) + 0.1)
+
+
+def test_features_that_count_neighbours_are_reconciled(small_forests):
+    G = nx.convert_node_labels_to_integers(nx.grid_2d_graph(40, 40))
+    mines = pd.Series(RNG.random(1600) < 0.25)
+    counts = nx.to_scipy_sparse_array(G) @ mines.to_numpy(float)
+    result = classify_nodes(G, mines.sample(frac=0.5, random_state=0), counts[:, None])
+    assert result.members["weight"].idxmax() == "witnesses"
+    assert (result.labels == mines).mean() > 0.98
+    assert "witnesses" not in classify_nodes(NOISE, KNOWN, SIGNAL[:, None]).members.index
+
+
+def test_the_report_shows_a_class_that_is_never_found():
+    rare = pd.Series(RNG.random(N) < 0.04)
+    result = classify_nodes(NOISE, rare, pool=["spreading"])
+    found = result.out_of_fold.idxmax(axis=1).astype(bool)
+    expected = classification_report(rare[found.index], found, output_dict=True, zero_division=0)
+    for label in (False, True):
+        own = expected[str(label)]
+        assert result.report.loc[label, ["support", "recall"]].tolist() == [
+            own["support"],
+            own["recall"],
+        ]
+    assert f"commonest class: {1 - rare.mean():.1%}" in result.summary()
+    assert "least 0.0%, for class True" in result.summary()
+
+
+@pytest.mark.parametrize("with_features", [True, False])
+def test_a_kept_result_predicts_a_grown_graph(planted, small_forests, with_features):
+    G, truth, known, X = planted(n_nodes=500)
+    X = pd.DataFrame(X) if with_features else None
+    old, known = G.subgraph(range(450)), known[known.index < 450]
+    own = [LogisticRegression()] if with_features else []
+    result = classify_nodes(old, known, X, pool=["auto", wvrn, *own])
+    joblib.dump(result, file := io.BytesIO())
+    kept = joblib.load(io.BytesIO(file.getvalue()))
+    assert_allclose(kept.predict(old, X), result.proba, atol=1e-3)
+    found = kept.predict(G, X).idxmax(axis=1)
+    refitted = classify_nodes(G, known, X).labels
+    assert (found == truth)[450:].mean() >= (refitted == truth)[450:].mean() - 0.06  # 3 nodes of 50
+    assert_allclose(kept.predict(G, X, labels={}).sum(axis=1), 1)
+    with pytest.raises(ValueError, match="which the fit had not"):
+        kept.predict(G, X, {0: "other"})
+    with pytest.raises(ValueError, match="The fit had"):
+        kept.predict(G, None if with_features else np.ones((500, 1)))
+
+
+def test_numbers_are_predicted_as_well_as_by_boosting_on_aggregates():
+    G = nx.random_geometric_graph(N, 0.08, seed=0)
+    place, X = np.array([G.nodes[i]["pos"] for i in G]), RNG.normal(size=(N, 3))
+    mean = sparse.csr_array(nx.to_scipy_sparse_array(G, dtype=float))
+    mean = sparse.diags_array(1 / np.maximum(mean.sum(axis=1), 1)) @ mean
+    y = pd.Series(1e3 + np.sin(6 * place[:, 0]) + np.abs(X[:, 0]) + 2 * mean @ X[:, 1])
+    y += RNG.normal(0, 0.3, N)
+    seen = 1.0 * (np.arange(N) % 2 == 0)
+    near = mean @ (seen * (y - 1e3)) / np.maximum(mean @ seen, 1e-9)
+    table = np.column_stack([X, mean @ X, near])
+    rival = HistGradientBoostingRegressor().fit(table[::2], y[::2]).predict(table[1::2])
+    result = regress_nodes(G, y[::2], X, pool=["auto", Ridge()])
+    error = np.sqrt(np.mean((result.values - y)[1::2] ** 2))
+    assert error < np.sqrt(np.mean((rival - y[1::2]) ** 2))
+    assert np.std(result.out_of_fold - y[::2]) == pytest.approx(error, rel=0.2)
+    assert_allclose(result.values[::2], y[::2])
+    assert_allclose(result.predict(G, X), result.values, atol=1e-3)
+    assert "Cross-validated RMSE" in result.summary()
+    with pytest.raises(ValueError, match="For classes use classify_nodes"):
+        regress_nodes(G, {0: "a", 1: "b"})
+
+
+def test_stored_zeros_are_lengths_of_zero():
+    G = nx.path_graph(6)
+    nx.set_edge_attributes(G, {edge: i % 2 for i, edge in enumerate(G.edges)}, "weight")
+    expected = pd.Series(nx.closeness_centrality(G, distance="weight"))
+    assert_allclose(closeness_centrality(nx.to_scipy_sparse_array(G), distance="weight"), expected)
