@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks import accuracy, calibration, mixed, robustness, simulation
+from benchmarks import accuracy, calibration, effects, mixed, outcomes, robustness, simulation
 from tests.fitting import fit
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::varcoef.VarcoefWarning")]
@@ -86,3 +86,18 @@ def test_mixed_models_are_unbiased_in_small_groups(study):
     assert abs(found["bias of x"]) < 6  # in percent, with a sampling error of 2
     assert found["covers curve"] > 93
     assert found["converged"] == 100
+
+
+@pytest.mark.parametrize(
+    "name", ["cox correlated", "quantile skewing 0.9", "scale t3 9", "ordinal"]
+)
+def test_other_outcomes(name):
+    rng, make = np.random.default_rng(2), outcomes.conditions()[name][2]
+    rates = outcomes.measure_level([make(rng, 500) for _ in range(60)])
+    assert rates["cover z0"] > 91
+    assert rates["reject z1"] < 14  # three sampling errors above 5
+
+
+def test_marginal_effects():
+    rates = effects.level("binomial, sampling weights", 40, seed=2)
+    assert rates[["effect", "its band", "mean", "mean's band"]].min() >= 90
