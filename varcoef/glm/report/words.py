@@ -89,6 +89,8 @@ class Words:
         first, (numbers, levels) = curves[0], self._split(curves[0].column)
         contrast = self.estimate.layout.encoder.is_contrast(first.column)
         subject = f"Effect of {self._numbers(numbers)}" if numbers else "Baseline"
+        if not first.column.parts and not self.estimate.family.has_intercept and not first.submodel:
+            subject = f"Effect of {' and '.join(map(self.factor, first.smooth.modifiers))}"
         if len({curve.column for curve in curves}) > 1:
             by = " and ".join(self.factor(part.code) for part in levels)
             subject = f"{subject} by {by}" if numbers or not contrast else f"Effect of {by}"
