@@ -6,6 +6,7 @@ import joblib
 import networkx as nx
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -173,3 +174,25 @@ def test_stored_zeros_are_lengths_of_zero():
     nx.set_edge_attributes(G, {edge: i % 2 for i, edge in enumerate(G.edges)}, "weight")
     expected = pd.Series(nx.closeness_centrality(G, distance="weight"))
     assert_allclose(closeness_centrality(nx.to_scipy_sparse_array(G), distance="weight"), expected)
+
+
+def test_new_features_are_read_by_name_and_as_they_were():
+    def fitted(features, **options):
+        return classify_nodes(NOISE, KNOWN, features, pool=["ridge"], **options)
+
+    table = pd.DataFrame({"x": SIGNAL, "z": RNG.random(N), "c": TRUTH.astype(str)})
+    result = fitted(pl.DataFrame(table.to_dict("list")))
+    for other in pl.DataFrame(table[[*"czx"]].to_dict("list")), table.assign(c=TRUTH):
+        assert_allclose(result.predict(NOISE, other), result.proba, atol=1e-4)
+    twice = table[[*"xzz"]]
+    assert_allclose(
+        fitted(twice).predict(NOISE, twice.iloc[:, ::-1]), fitted(twice).proba, atol=1e-4
+    )
+    with pytest.raises(ValueError, match="'x' held numbers in the fit"):
+        result.predict(NOISE, table.assign(x="none"))
+    with pytest.raises(ValueError, match="'x' holds numbers as text"):
+        fitted(table.astype({"x": str}))
+    result, grown = fitted(None, modifier=table["z"]), nx.compose(NOISE, nx.path_graph([0, N]))
+    assert len(result.predict(grown, modifier=pd.Series(RNG.random(N + 1)))) == N + 1
+    with pytest.raises(ValueError, match="none of the fit's known nodes"):
+        result.predict(nx.relabel_nodes(NOISE, str))

@@ -216,3 +216,28 @@ def test_scores_of_pairs_are_not_read_as_classes():
     assert_allclose(*(out_of_fold_features([("svc", each)], X, y) for each in (pairs, classes)))
     with pytest.raises(ValueError, match="scores pairs"):
         out_of_fold_features([("svc", FrozenEstimator(pairs.fit(X, y)))], X, y)
+
+
+def test_a_modifier_keeps_the_kind_and_units_of_the_fit(shops):
+    X, y = shops
+    coded = X.assign(shop=X["shop"].map({"north": "01", "south": "02", "tiny": "other"}))
+    stack, digits = (
+        DynamicStackingRegressor(COLUMNS, modifier="shop").fit(coded, y),
+        X["shop"] != "tiny",
+    )
+    assert_allclose(stack.predict(coded[digits]), stack.predict(coded)[digits])
+    lasting = X.assign(x=pd.to_timedelta(X["x"].rank() + 5e3 * (X["shop"] == "north"), "h"))
+    stack = DynamicStackingRegressor(COLUMNS, modifier="x").fit(lasting.astype({"x": "m8[ns]"}), y)
+    assert stack.score(lasting.astype({"x": "m8[s]"}), y) > 0.7
+
+
+@pytest.mark.parametrize("request_", [False, "other"])
+def test_a_member_can_decline_the_weights(shops, request_):
+    (X, y), weights = shops, np.resize([1, 2], 3000)
+    params = {"other": 5 * weights} if request_ else {}
+    with config_context(enable_metadata_routing=True):
+        members = [("own", Column().set_fit_request(sample_weight=request_))]
+        given, _ = (
+            DynamicStackingRegressor(members).fit(X, y, weights, **params).estimators_[0].given_
+        )
+    assert np.array_equal(given, params.get("other"))

@@ -149,7 +149,8 @@ def _read_graph(graph: OneGraph, weight: str | None) -> tuple[pd.Index, Arcs]:
     raise TypeError(
         "G must be a networkx graph, a SciPy sparse adjacency matrix, a pandas frame with columns "
         f"'source' and 'target', or a list of these, not {type(graph).__name__}. Wrap a dense "
-        "matrix in scipy.sparse.csr_array, and pairs of nodes in networkx.Graph."
+        "matrix in scipy.sparse.csr_array, and pairs of nodes in networkx.Graph; convert another "
+        "library's frame with to_pandas()."
     )
 
 

@@ -10,6 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from varcoef.network.adjacency import Topology, compact
 from varcoef.network.node_data import Features, FeaturesLike, rows_of
+from varcoef.stacking.inputs import column_names, is_frame, read_columns
 from varcoef.stacking.tabular import TableEncoder
 
 MIN_VOCABULARY, MOST_WORDS = 50, 20_000
@@ -33,7 +34,11 @@ class NodeTable:
     def encode(self, topology: Topology, features: FeaturesLike) -> Features:
         """Return a finite matrix, which is always a copy."""
         others: list[Any] = []
-        if isinstance(features, pd.DataFrame):
+        if is_frame(features) and not isinstance(features, pd.DataFrame):  # so it has no index
+            rows = _rows_in_order(topology, features.shape)
+            columns = {name: j for j, name in enumerate(column_names(features))}
+            numbers, *others = self._blocks(read_columns(features, columns).iloc[rows])
+        elif isinstance(features, pd.DataFrame):
             rows = rows_of(topology, features.index, "features")
             numbers, *others = self._blocks(features.iloc[rows])
         elif self.kinds is not None and set(self.kinds.values()) != {"numbers"}:
@@ -74,21 +79,28 @@ class NodeTable:
     def _blocks(self, frame: pd.DataFrame) -> list[Any]:
         learning = self.is_word is None
         if not frame.columns.is_unique:
-            frame = frame.set_axis(range(frame.shape[1]), axis=1)
+            names = pd.Series(frame.columns).map(str)
+            frame = frame.set_axis(names + names.groupby(names).cumcount().map("_".__mul__), axis=1)
         if learning or self.kinds is None:
             numeric = frame.dtypes.map(pd.api.types.is_numeric_dtype)
             self.kinds = {n: "numbers" if own else _kind(frame[n]) for n, own in numeric.items()}
         if absent := [name for name in self.kinds if name not in frame.columns]:
             raise ValueError(f"features lacks the column {absent[0]!r}, which the fit had.")
-        blocks = [frame[self._named("numbers")].to_numpy(dtype=float, na_value=np.nan, copy=True)]
+        blocks = [_as_numbers(frame[self._named("numbers")])]
         if coded := [*self._named("levels"), *self._named("dates")]:
-            own = frame[coded].set_axis([*map(str, coded)], axis=1)
+            own = frame[coded].copy()
+            for name in self._named("levels"):  # as text, so that 1 finds "1"
+                own[name] = (
+                    own[name].astype(object).map(_level_text, na_action="ignore").astype(object)
+                )
+            own = own.set_axis([*map(str, coded)], axis=1)
             self.encoder = self.encoder or TableEncoder().fit(own)
             blocks.append(self.encoder.transform(own))
         for name in self._named("free text"):
             texts = frame[name].astype(object).fillna("").astype(str)
             if learning:
-                self.vectorizers[name] = CountVectorizer(max_features=MOST_WORDS).fit(texts)
+                vectorizer = CountVectorizer(token_pattern=r"\w+|[^\w\s]", max_features=MOST_WORDS)
+                self.vectorizers[name] = vectorizer.fit(texts)
             blocks.append(compact(self.vectorizers[name].transform(texts).astype(float)))
         return blocks
 
@@ -115,25 +127,40 @@ class NodeTable:
 
 
 def _matrix(topology: Topology, features: Any) -> Features:
-    n_nodes = len(topology.nodes)
     matrix = compact(features) if sparse.issparse(features) else np.asarray(features)
     if matrix.dtype.kind not in "biuf":
         raise TypeError(
             "features must be a frame indexed by node, or a numeric array or sparse matrix, "
             f"not {type(features).__name__} of {matrix.dtype}."
         )
+    rows = _rows_in_order(topology, matrix.shape)
+    return matrix[rows].astype(np.float32 if matrix.dtype == np.float32 else float, copy=False)
+
+
+def _rows_in_order(topology: Topology, shape: tuple[int, ...]) -> np.ndarray:
+    n_nodes = len(topology.nodes)
     if topology.from_edges and not topology.nodes.equals(pd.RangeIndex(n_nodes)):
         raise ValueError(
             "An edge list does not say which row of an array belongs to which node, unless the ids "
             "are the rows' numbers. Pass the features as a frame that is indexed by node."
         )
-    if matrix.ndim != 2 or matrix.shape[0] != n_nodes:
+    if len(shape) != 2 or shape[0] != n_nodes:
         raise ValueError(
             f"features must have shape ({n_nodes}, n_features), a row for each node in the "
-            f"order of G, not {matrix.shape}. A frame is matched by its index instead."
+            f"order of G, not {shape}. A pandas frame is matched by its index instead."
         )
-    rows = np.arange(n_nodes) if topology.from_edges else np.argsort(topology.given_order)
-    return matrix[rows].astype(np.float32 if matrix.dtype == np.float32 else float, copy=False)
+    return np.arange(n_nodes) if topology.from_edges else np.argsort(topology.given_order)
+
+
+def _as_numbers(frame: pd.DataFrame) -> np.ndarray:
+    for name in frame.columns[~frame.dtypes.map(pd.api.types.is_numeric_dtype).to_numpy(bool)]:
+        if _kind(frame[name]) != "numbers":
+            raise ValueError(f"The column {name!r} held numbers in the fit, but not here.")
+    return frame.to_numpy(dtype=float, na_value=np.nan, copy=True)
+
+
+def _level_text(level: Any) -> str:
+    return str(int(level)) if isinstance(level, float) and level.is_integer() else str(level)
 
 
 def _kind(values: pd.Series) -> str:
@@ -142,8 +169,16 @@ def _kind(values: pd.Series) -> str:
         return "numbers"
     if values.dtype.kind in "mM" or kind in ("date", "datetime", "period", "timedelta"):
         return "dates"
-    if kind == "string" and (count := present.nunique()) > TableEncoder().max_levels:
-        if present.iloc[:1000].str.split().str.len().mean() >= WORDS_OF_TEXT:
+    if (count := (present := present.astype(str)).nunique()) > TableEncoder().max_levels:
+        sample = present.iloc[:1000]
+        numbers = pd.to_numeric(sample, errors="coerce").notna().all()
+        if kind == "string" and (numbers or sample.str.match(r"\d{4}-\d\d-\d\d").all()):
+            raise ValueError(
+                f"The column {values.name!r} holds {'numbers' if numbers else 'dates'} as text. "
+                "Convert it with pandas.to_numeric or to_datetime; if it holds codes, with "
+                "astype('category')."
+            )
+        if sample.str.split().str.len().mean() >= WORDS_OF_TEXT:
             return "free text"
         if count == len(present):
             return "ids, and left out"

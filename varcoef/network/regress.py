@@ -199,7 +199,12 @@ class NodeRegression(StackedResult):
         return pd.Series(found, self._held_out, name="value")
 
     def predict(
-        self, G: GraphLike, features: FeaturesLike | None = None, values: LabelsLike | None = None
+        self,
+        G: GraphLike,
+        features: FeaturesLike | None = None,
+        values: LabelsLike | None = None,
+        *,
+        modifier: Any = None,
     ) -> pd.Series:
         """Predict the nodes of a grown graph, or of another, without refitting.
 
@@ -209,6 +214,8 @@ class NodeRegression(StackedResult):
             As in the fit, with the same relations and columns.
         values : mapping, pandas.Series or str, optional
             What is known in ``G``. By default the values of the fit, at the nodes that it has.
+        modifier
+            As in :meth:`NodeClassification.predict`.
 
         Returns
         -------
@@ -224,7 +231,9 @@ class NodeRegression(StackedResult):
         given = _numbers(given)
         if len(given) == len(views.topology.nodes):
             return views.topology.series(given.sort_index().to_numpy(), "value")
-        outputs, places = self._pool.run(G, views, _standardised(given, views, self._units))
+        outputs, places = self._pool.run(
+            G, views, _standardised(given, views, self._units), modifier
+        )
         rest = _Rows(_in_units(outputs, self._units), places, np.zeros(0))
         return _for_all(self.combiner, rest, given, views)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -128,7 +128,12 @@ class NodeClassification(StackedResult):
         return Accuracy(estimate, lower if estimate > 0 else 0.0, upper if estimate < 1 else 1.0)
 
     def predict(
-        self, G: GraphLike, features: FeaturesLike | None = None, labels: LabelsLike | None = None
+        self,
+        G: GraphLike,
+        features: FeaturesLike | None = None,
+        labels: LabelsLike | None = None,
+        *,
+        modifier: Any = None,
     ) -> pd.DataFrame:
         """Predict the nodes of a grown graph, or of another, without refitting.
 
@@ -139,6 +144,8 @@ class NodeClassification(StackedResult):
         labels : mapping, pandas.Series or str, optional
             What is known in ``G``. By default the labels of the fit, at the nodes that it has; so
             for another graph with the same ids give its own, or ``{}``.
+        modifier : pandas.Series or a list of these, optional
+            The numbers for ``G``'s nodes of any modifiers that the fit was given as a Series.
 
         Returns
         -------
@@ -161,7 +168,7 @@ class NodeClassification(StackedResult):
         known = Labels(classes, codes, prior=prior)
         if known.known.size == codes.size:
             return views.topology.frame(known.indicator(), classes)
-        outputs, places = self._pool.run(G, views, known)
+        outputs, places = self._pool.run(G, views, known, modifier)
         probas = level1.as_probabilities(outputs, self._factors, known)
         unlabelled = Level1(probas, places, codes[codes == UNKNOWN], known.target_classes)
         reached = level1.informed(views, known)

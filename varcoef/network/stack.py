@@ -57,16 +57,36 @@ class Pool:
             raise ValueError(f"G must have {self.n_relations} relations, as in the fit.")
         if given is None:
             known = self.known[topology.nodes.get_indexer(self.known.index) >= 0]
+            if known.empty and features is None:
+                raise ValueError(
+                    f"G has none of the fit's known nodes, such as {self.known.index[:1].item()!r},"
+                    f" and there are no features. Check the type of its ids, or give {what}=."
+                )
         else:
             known = given_by_node(G, given, what)
         views = Views.of(topology, features, self.seed, dict(self.learned))
         return views, known.set_axis(positions(topology, known, what))
 
-    def run(self, G: GraphLike, views: Views, labels: Labels) -> tuple[dict, pd.DataFrame]:
+    def _with_own(self, given: Any) -> list[Any]:
+        """Replace the user's own modifiers, under the names that they had."""
+        if given is None:
+            return self.modifiers
+        new = [*given] if isinstance(given, list | tuple) else [given]
+        places = [i for i, each in enumerate(self.modifiers) if not isinstance(each, str)]
+        if len(new) != len(places):
+            raise ValueError(f"modifier= takes a Series for each of the fit's own {len(places)}.")
+        found = list(self.modifiers)
+        for i, values in zip(places, new, strict=True):
+            found[i] = pd.Series(values).rename(getattr(found[i], "name", None))
+        return found
+
+    def run(
+        self, G: GraphLike, views: Views, labels: Labels, own: Any
+    ) -> tuple[dict, pd.DataFrame]:
         """Return the outputs of the members and the modifiers, for the unlabelled nodes."""
         task = Task(G, views, labels, [], self.seed, self.models)
         this = Round(task, labels, np.flatnonzero(labels.codes == UNKNOWN), final=True)
-        modifiers, _ = read_modifiers(self.modifiers, views, self.members, self.seed, False)
+        modifiers, _ = read_modifiers(self._with_own(own), views, self.members, self.seed, False)
         places = {name: function(this).astype(float) for name, function in modifiers.items()}
         outputs = {name: member(this) for name, member in self.members.items()}
         return outputs, pd.DataFrame(places, index=pd.RangeIndex(this.targets.size))

@@ -169,30 +169,29 @@ def _from_polars(column: Any) -> Any:
     return pd.Categorical.from_codes(values.codes, values.levels, values.ordered)
 
 
-def _numbers_if_they_are(values: pd.Series) -> pd.Series:
-    """An array of text holds its numbers as text too. Categories are levels, whatever they hold."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values
-    numbers = pd.to_numeric(values, errors="coerce")
-    return numbers.astype(float) if numbers.count() == values.count() else values
-
-
-def read_modifiers(X: Table, columns: dict[str, int]) -> pd.DataFrame:
-    """Return the modifiers, which must be complete, and numbers, dates or levels."""
+def read_modifiers(X: Table, columns: dict[str, int], combiner: Any = None) -> pd.DataFrame:
+    """Return complete numbers, dates or levels; for a fitted combiner, of the kinds that it had."""
     frame = read_columns(X, columns)
     for name, u in frame.items():
         kind = pd.api.types.infer_dtype(u)
-        if isinstance(u.dtype, pd.CategoricalDtype) or kind == "string":
-            frame[name] = u = _numbers_if_they_are(u)
-        elif kind == "date":
-            frame[name] = u = pd.to_datetime(u)
+        if combiner is not None:
+            levelled = name in getattr(combiner, "segments_", ())
+        else:  # an array of text holds its numbers as text too
+            as_text = is_frame(X) or pd.to_numeric(u, errors="coerce").count() < u.count()
+            levelled = kind == "categorical" or (kind == "string" and as_text)
+        if levelled:
+            pass
+        elif kind.startswith("timedelta"):
+            frame[name] = u = pd.to_timedelta(u) / pd.Timedelta(days=1)
+        elif kind in ("date", "period"):
+            frame[name] = u = pd.to_datetime(u) if kind == "date" else u.dt.to_timestamp()
         elif not pd.api.types.is_datetime64_any_dtype(u):
             try:
                 frame[name] = u = u.to_numpy(dtype=float, na_value=np.nan)
             except (TypeError, ValueError) as error:
                 raise TypeError(
-                    f"The modifier {name!r} must hold numbers, dates, text or categories "
-                    f"({error}). Convert it, or choose another column."
+                    f"The modifier {name!r} must hold numbers, dates, text or categories, of one "
+                    f"kind in all tables ({error}). Convert it, or choose another column."
                 ) from error
             u = np.where(np.isinf(u), np.nan, u)
         if missing := pd.isna(u).sum():

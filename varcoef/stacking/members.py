@@ -15,7 +15,7 @@ from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from varcoef.stacking.inputs import Table, take
-from varcoef.stacking.routing import for_rows, requests
+from varcoef.stacking.routing import declines_weights, for_rows, requests
 
 Members = Sequence[tuple[str, Any]]
 
@@ -171,6 +171,7 @@ def fit_clone(
 ) -> Any:
     """Fit a clone; if it takes no sample weights, fit it to rows drawn in proportion to them."""
     params = dict(params or {})
+    weights = None if weights is None or declines_weights(estimator) else weights
     routes = bool(params) and get_config()["enable_metadata_routing"]
     keyword = None if weights is None else _weight_keyword(estimator)
     if routes and weights is not None and not has_fit_parameter(estimator, "sample_weight"):

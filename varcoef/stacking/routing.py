@@ -48,6 +48,14 @@ def requests(consumer: Any, name: str, method: str = "fit") -> bool:
     return bool(get_routing_for_object(consumer).consumes(method, [name]))
 
 
+def declines_weights(member: Any) -> bool:
+    """Whether, under routing, it has asked for none, or for others by another name."""
+    if not get_config()["enable_metadata_routing"]:
+        return False
+    asked = getattr(getattr(get_routing_for_object(member), "fit", None), "requests", {})
+    return asked.get("sample_weight") not in (None, True)
+
+
 def for_rows(params: Mapping[str, Any], rows: np.ndarray, n_rows: int) -> dict[str, Any]:
     """Select from those parameters that have a value for each row."""
 

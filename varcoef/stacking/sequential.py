@@ -180,7 +180,7 @@ class SequentialStackingClassifier(ClassifierMixin, Ensemble):
         (3, 3)
         """
         X = check_table(self, X, reset=False)
-        modifiers = read_modifiers(X, self.modifiers_)
+        modifiers = read_modifiers(X, self.modifiers_, self.final_estimator_)
         meta = self.features_.transform(X)
         if isinstance(self.final_estimator_, COMBINERS):
             return self.final_estimator_.predict_proba(self._by_member(meta), modifiers)

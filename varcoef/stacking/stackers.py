@@ -302,7 +302,10 @@ class _DynamicStacking(TransformerMixin, Ensemble):
     def _level1(self, X: Table) -> tuple[dict[str, np.ndarray], pd.DataFrame, Any]:
         """Return the refitted members' predictions, the modifiers, and any covariates."""
         X = check_table(self, X, reset=False)
-        modifiers, covariates = read_modifiers(X, self.modifiers_), self._covariates(X)
+        modifiers, covariates = (
+            read_modifiers(X, self.modifiers_, self.combiner_),
+            self._covariates(X),
+        )
         X, classes = self._member_columns(X), getattr(self, "classes_", None)
         models = self.named_estimators_
         return (

@@ -33,7 +33,10 @@ class Segments:
 
     def indicators(self, values: Any) -> np.ndarray:
         """Return a row for each level. A new level is in none."""
-        codes = self.levels.get_indexer(np.asarray(values, dtype=object))
+        given = pd.Index(np.asarray(values, dtype=object))
+        codes = self.levels.get_indexer(given)
+        if (codes < 0).all():  # as after a trip through a file, which reads "1" as 1
+            codes = self.levels.map(str).get_indexer(given.map(str))
         return 1.0 * (codes == np.arange(len(self.levels))[:, None])
 
     def columns(self, values: Any, predictions: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
