@@ -221,3 +221,11 @@ def test_what_has_no_average_is_refused(variable, options, message):
     results = fit("score ~ vc(1 + arm, age) + np.sqrt(visits) + re(clinic)", make_trial(300))
     with pytest.raises(ValueError, match=message):
         results.marginal_effect(variable, **options)
+
+
+def test_a_grouping_can_be_set_only_if_another_term_reads_it():
+    trial = make_trial(400)
+    trend = fit("score ~ clinic + re(clinic)", trial, groups="clinic")
+    assert trend.marginal_effect("clinic")["coef"][1] == pytest.approx(trend.params["clinic"])
+    with pytest.raises(ValueError, match="integrate over"):
+        fit("score ~ arm + re(clinic)", trial, groups="clinic").marginal_effect("clinic")

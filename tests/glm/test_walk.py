@@ -106,6 +106,7 @@ REFUSALS = [
     "cannot be combined with (the cox|the quantile|a Dask)",
     "reads the time at which|cannot have u as a modifier|is the baseline hazard|same axis=",
     "Quantiles are drawn over|Give one value of each other",
+    "Averages integrate over the levels of re",
     "There is nothing to select",
     "Selection makes tests invalid",
     "There are no curves to draw",

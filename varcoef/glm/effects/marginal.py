@@ -130,9 +130,13 @@ class _Walk:
         named = [name for name in (None if timed else over, other) if name is not None]
         for name in (name for name in named if not isinstance(name, str) or name not in known):
             raise ValueError(f"{name!r} is no column that the model reads. Those are {known}.")
-        for factor in (factor for factor in estimate.layout.random if factor.name in named):
+        encoder = estimate.layout.encoder
+        groupings = {factor.columns.grouping for factor in estimate.layout.random}
+        alone = groupings & {*encoder.only_in_random_effects, encoder.roles.groups}
+        elsewhere = encoder.inputs(encoder.in_terms - alone)
+        for name in {*named} & {*encoder.inputs(groupings)} - {*elsewhere}:
             raise ValueError(
-                f"Averages integrate over the levels of re({factor.name}), so it cannot be set. "
+                f"Averages integrate over the levels of re({name}), so it cannot be set. "
                 "Use random_effects, level_curves() or predict() for single levels."
             )
         if horizon is not None and (timed or not survival):
