@@ -17,10 +17,12 @@ def assert_calibrated(runs):
     assert rates["simultaneous"] >= 93
 
 
+@pytest.mark.longest
 def test_independent_rows():
     assert_calibrated(calibration.independent(simulation.HELD_OUT, 8, sizes=(200, 2000)))
 
 
+@pytest.mark.longest
 def test_clusters():
     assert_calibrated(calibration.clusters(simulation.HELD_OUT, 12, counts=(30, 100)))
 
@@ -62,6 +64,7 @@ def test_a_constant_beside_a_correlated_curve(method):
     assert 0.03 < np.mean(np.array(found) < 0.05) < 0.07
 
 
+@pytest.mark.longest
 def test_the_default_beats_the_curvature_penalty():
     ratios = []
     for setting, frames, curve in accuracy.cells(simulation.HELD_OUT, 3, sizes=(200, 1000)):
