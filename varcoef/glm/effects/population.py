@@ -74,7 +74,8 @@ def _expressions(estimate: Estimate) -> dict[str, Expression]:
     """Leave out what only a process in time reads, and the time at risk."""
     encoder = estimate.layout.encoder
     unread = {b.smooth.modifiers[0] for b in encoder.blocks if b.smooth and b.over_follow_up}
-    unread |= {encoder.roles.time, encoder.roles.groups} - encoder.in_terms
+    roles = encoder.roles
+    unread |= {roles.time, roles.groups} - encoder.in_terms - {roles.offset, roles.exposure}
     return {code: each for code, each in encoder.expressions.items() if code not in unread}
 
 
