@@ -94,7 +94,7 @@ def test_disconnected_parts_each_lose_a_degree_of_freedom(data):
 
 
 def test_rows_that_are_alone_in_their_level_change_no_error(data):
-    data["h"] = data["h"].where(data.index < 500, data.index)
+    data["h"] = np.where(data.index < 500, data["h"], data.index)
     every, rest = (fit("y ~ x + fe(h) + fe(g)", d, cov_type="HC1") for d in (data, data[:500]))
     assert_allclose(every.bse, rest.bse)
 
