@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from varcoef.network.adjacency import Topology, compact
 from varcoef.network.node_data import Features, FeaturesLike, rows_of
 from varcoef.stacking.inputs import column_names, is_frame, read_columns
-from varcoef.stacking.tabular import TableEncoder
+from varcoef.stacking.tabular import HELD_KINDS, TableEncoder
 
 MIN_VOCABULARY, MOST_WORDS = 50, 20_000
 # Beside counts of words, a column is a measurement if it is seldom zero, or in far larger units.
@@ -165,9 +165,9 @@ def _level_text(level: Any) -> str:
 
 def _kind(values: pd.Series) -> str:
     kind, present = pd.api.types.infer_dtype(values), values.dropna()
-    if kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+    if kind == "empty" or HELD_KINDS.get(kind) == "f":
         return "numbers"
-    if values.dtype.kind in "mM" or kind in ("date", "datetime", "period", "timedelta"):
+    if values.dtype.kind in "mM" or HELD_KINDS.get(kind) in ("m", "M"):
         return "dates"
     if (count := (present := present.astype(str)).nunique()) > TableEncoder().max_levels:
         sample = present.iloc[:1000]

@@ -109,9 +109,7 @@ class Combiner(BaseEstimator):
         self.modifiers_ = [] if modifiers is None else [str(name) for name in modifiers.columns]
         self.columns_ = self.members_  # those that get a weight
         self.check(self.members_, self.modifiers_)
-        self.times_ = [
-            str(n) for n, u in (modifiers.items() if self.modifiers_ else ()) if _is_time(u)
-        ]
+        self.times_ = [name for name, u in _by_name(modifiers).items() if _is_time(u)]
         taken = [*self.members_, *self.modifiers_]
         given = () if covariates is None else covariates.columns
         self.covariates_ = {unused_name(str(name), taken): name for name in given}
@@ -127,8 +125,7 @@ class Combiner(BaseEstimator):
         raise NotImplementedError
 
     def _find_segments(self, predictions: dict[str, np.ndarray], modifiers: Any) -> None:
-        given = {} if modifiers is None else {str(name): u for name, u in modifiers.items()}
-        levelled = {name: values for name, values in given.items() if has_levels(values)}
+        levelled = {name: u for name, u in _by_name(modifiers).items() if has_levels(u)}
         if levelled and self.positive:
             raise ValueError(
                 f"positive=True cannot be combined with weights by the levels of {min(levelled)!r}."
@@ -148,7 +145,7 @@ class Combiner(BaseEstimator):
         return data | places
 
     def _modifier_columns(self, modifiers: pd.DataFrame | None) -> dict[str, np.ndarray]:
-        given = {} if modifiers is None else {str(name): u for name, u in modifiers.items()}
+        given = _by_name(modifiers)
         if absent := [name for name in self.modifiers_ if name not in given]:
             raise ValueError(f"The weights vary with {absent[0]!r}: give its values.")
         return {name: given[name].to_numpy() for name in self.modifiers_}
@@ -189,6 +186,10 @@ class Combiner(BaseEstimator):
             **weight_options(sample_weight),
         )
         return (model.fit_regularized if self.prune else model.fit)(progress=progress)
+
+
+def _by_name(modifiers: pd.DataFrame | None) -> dict[str, pd.Series]:
+    return {} if modifiers is None else {str(name): u for name, u in modifiers.items()}
 
 
 def _is_time(values: pd.Series) -> bool:
