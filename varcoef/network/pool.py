@@ -28,6 +28,7 @@ BUILT_IN: dict[str, Member] = {
     "forest": forests.forest,
     "diffused_ridge": members.diffused_ridge,
     "diffused_logistic": members.diffused_logistic,
+    "student": members.student,
     "kernel_ridge": members.kernel_ridge,
     "structure_forest": forests.structure_forest,
     "correct_and_smooth": members.correct_and_smooth,
@@ -36,12 +37,13 @@ BUILT_IN: dict[str, Member] = {
     "spreading": members.spreading,
     "near_spreading": members.near_spreading,
     "witnesses": witnesses.witnesses,
+    "boosting": forests.boosting,
 }
 # These return scores, which become probabilities once their out-of-fold values are known.
-SCORERS = (members.ridge, members.diffused_ridge, members.kernel_ridge)
+SCORERS = (members.ridge, members.diffused_ridge, members.student, members.kernel_ridge)
 
 POOLS = {
-    "auto": [name for name in BUILT_IN if name not in ("diffused_ridge", "witnesses")],
+    "auto": [name for name in BUILT_IN if name not in ("diffused_ridge", "witnesses", "boosting")],
     "light": ["ridge", "diffused_ridge", "correct_and_smooth", "self_trained", "spreading"],
     "paper": ["local", "ica"],
 }
@@ -51,7 +53,10 @@ def read_pool(pool: Any, views: Views, labels: Labels, seed: int) -> dict[str, M
     """Resolve a pool's name, or a list of members."""
     if isinstance(pool, str) and pool in POOLS:
         names = [name for name in POOLS[pool] if name != "self_trained" or views.terms is not None]
-        names += ["witnesses"] * (pool == "auto" and witnesses.are_informative(views, labels))
+        if pool == "auto" and witnesses.are_informative(views, labels):
+            names.append("witnesses")  # who know more of the neighbours than boosting could learn
+        elif pool == "auto" and forests.is_worth_boosting(views, labels):
+            names.append("boosting")
         found = {name: read_member(name, views, seed) for name in names}
         if pool != "paper" and len(views.relations) > 1:
             for i in range(len(views.relations)):

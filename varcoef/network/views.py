@@ -160,6 +160,14 @@ class Views:
         smoothed = diffuse(symmetric_normalised(self.looped), self.own, 0.85, 8)
         return self._unit("diffused", normalize(smoothed, copy=False))
 
+    def themes(self, n_columns: int) -> np.ndarray:
+        """The leading components of ``diffused``, as rows of unit length."""
+        leading = self.diffused
+        if self.learn("has_themes", lambda: min(leading.shape) > n_columns and leading.any()):
+            pca = PCA(n_columns, svd_solver="covariance_eigh")
+            leading = self.learn("themes", lambda: pca.fit(self.diffused)).transform(leading)
+        return normalize(leading)
+
     @cached_property
     def hops(self) -> np.ndarray:
         """The leading components, and their means one and two steps away: (n_nodes, 3, k)."""

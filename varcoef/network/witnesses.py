@@ -82,7 +82,7 @@ def witnesses(this: Round) -> np.ndarray:
     witness, node = np.repeat(np.arange(degree.size), degree), views.adjacency.indices
     truth, prior = labels.indicator(), logit(labels.frequencies.clip(1e-6, 1 - 1e-6))
     known, beliefs = (labels.codes != UNKNOWN)[node], np.empty(truth.shape)
-    for c, own in enumerate(prior):
+    for c, own in enumerate(prior[:1] if prior.size == 2 else prior):
         messages, total = np.zeros(node.size), np.full(degree.size, own)
         for _ in range(N_STEPS):
             p = np.where(known, truth[node, c], expit(total[node] - messages))
@@ -92,4 +92,6 @@ def witnesses(this: Round) -> np.ndarray:
             messages += DAMPING * (new - messages)
             total = own + np.bincount(node, messages, degree.size)
         beliefs[:, c] = expit(total)
+    if prior.size == 2:
+        beliefs[:, 1] = 1 - beliefs[:, 0]
     return labels.shares(beliefs[this.targets])
