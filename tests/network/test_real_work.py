@@ -22,6 +22,11 @@ from varcoef.network import (
     relaxation_labeling,
     wvrn,
 )
+from varcoef.network.adjacency import read_topology
+from varcoef.network.members import own_scores
+from varcoef.network.node_data import read_labels
+from varcoef.network.rounds import Round, Task
+from varcoef.network.views import Views
 
 N = 600
 RNG = np.random.default_rng(0)
@@ -196,3 +201,46 @@ def test_new_features_are_read_by_name_and_as_they_were():
     assert len(result.predict(grown, modifier=pd.Series(RNG.random(N + 1)))) == N + 1
     with pytest.raises(ValueError, match="none of the fit's known nodes"):
         result.predict(nx.relabel_nodes(NOISE, str))
+
+
+def test_unlabelled_nodes_teach_where_labels_are_few(planted, small_forests):
+    scores = []
+    for seed in range(4):
+        G, truth, _, X = planted(seed, n_nodes=900, signal=1.0)
+        X = np.hstack([X, np.random.default_rng(seed).normal(size=(900, 24))])
+        pools = ["student"], ["diffused_logistic"]
+        found = (classify_nodes(G, truth[:15], X, pool=pool).labels for pool in pools)
+        scores.append([(labels == truth).mean() for labels in found])
+    student, plain = np.mean(scores, axis=0)
+    assert student > plain + 0.02
+
+
+def test_a_hopeless_student_is_dropped_unless_it_was_asked_for(small_forests):
+    X = np.where(TRUTH, RNG.choice([-2, 2], N), 0)[:, None] + RNG.normal(0, 0.2, (N, 1))
+    result = classify_nodes(NOISE, KNOWN, X)
+    assert "student" not in result.members.index
+    assert_allclose(result.predict(NOISE, X), result.proba, atol=1e-3)
+    assert "student" in classify_nodes(NOISE, KNOWN, X, pool=["student", "forest"]).members.index
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_boosting_reads_neighbours_labels_and_not_a_nodes_own(planted, n_classes):
+    G, truth, known, X = planted(n_nodes=900, n_classes=n_classes, purity=0.9, signal=0, share=0.7)
+    result = classify_nodes(G, known, X, pool=["boosting"])
+    reached = (result.labels == truth).drop(known.index).mean()
+    assert reached > 0.9
+    assert result.members["accuracy"].item() == pytest.approx(reached, abs=0.06)
+    assert_allclose(result.predict(G, X), result.proba, atol=1e-3)
+    shuffled = pd.Series(RNG.permutation(known.to_numpy()), known.index)
+    chance = classify_nodes(G, shuffled, X, pool=["boosting"]).members["accuracy"].item()
+    assert chance == pytest.approx(1 / n_classes, abs=0.08)  # four standard errors
+
+
+def test_a_folds_ridge_is_that_of_its_own_rows(planted):
+    G, _, known, X = planted()
+    topology = read_topology(G, None, X, known)
+    labels, views = read_labels(G, topology, known), Views.of(topology, X, 0, {})
+    visible = labels.hide(labels.known[::3])
+    found = own_scores(Round(Task(G, views, labels, [], 0), visible, labels.known))
+    oracle = Ridge(1.0).fit(views.own[visible.known], visible.indicator()[visible.known])
+    assert_allclose(found, oracle.predict(views.own), atol=1e-5)  # single precision

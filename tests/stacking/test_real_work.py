@@ -15,7 +15,9 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.datasets import make_classification
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.model_selection import GridSearchCV, GroupKFold
+from sklearn.model_selection import GridSearchCV, GroupKFold, KFold
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -241,3 +243,15 @@ def test_a_member_can_decline_the_weights(shops, request_):
             DynamicStackingRegressor(members).fit(X, y, weights, **params).estimators_[0].given_
         )
     assert np.array_equal(given, params.get("other"))
+
+
+@pytest.mark.parametrize("in_pipeline", [False, True])
+def test_a_search_that_takes_no_weights_sees_each_row_once(in_pipeline):
+    rng = np.random.default_rng(0)
+    X, y, weights = rng.normal(size=(200, 2)), rng.normal(size=200), rng.integers(2, 5, 200)
+    folds = KFold(5, shuffle=True, random_state=0)
+    search = GridSearchCV(KNeighborsRegressor(), {"n_neighbors": [1, 40]}, cv=folds)
+    member = make_pipeline(TableEncoder(), search) if in_pipeline else search
+    fitted = DynamicStackingRegressor([("search", member)], cv=2).fit(X, y, weights).estimators_[0]
+    best = (fitted[-1] if in_pipeline else fitted).best_estimator_
+    assert (best.n_neighbors, best.n_samples_fit_) == (40, weights.sum())  # copies would favour 1

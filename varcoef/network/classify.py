@@ -16,6 +16,7 @@ from varcoef.network.level1 import (
     fit_combiner,
     informed,
     inverse_temperature,
+    lag,
 )
 from varcoef.network.node_data import (
     UNKNOWN,
@@ -26,8 +27,10 @@ from varcoef.network.node_data import (
 )
 from varcoef.network.pool import SCORERS, read_pool
 from varcoef.network.result import NodeClassification
-from varcoef.network.stack import check_options, run_pool
+from varcoef.network.stack import AUTO_MODIFIERS, check_options, run_pool
 from varcoef.network.views import Views
+
+HOPELESS_LAG = 4  # standard errors; chosen on validation labels
 
 
 def classify_nodes(
@@ -105,7 +108,8 @@ def classify_nodes(
     views = Views.of(topology, features, seed, {})
     members = read_pool(pool, views, known, seed)
     given = pd.Series(known.classes[known.codes[known.known]], topology.nodes[known.known])
-    found = run_pool(G, views, known, given, members, modifier, weight, n_jobs, progress)
+    automatic = ("degree",) if pool == "paper" else AUTO_MODIFIERS
+    found = run_pool(G, views, known, given, members, modifier, weight, n_jobs, progress, automatic)
     y, notes = known.codes[found.held_out], found.notes
     factors = {
         name: inverse_temperature(found.outputs[name][found.held_out], y) if can_fit(y) else None
@@ -115,6 +119,10 @@ def classify_nodes(
     probas = as_probabilities(found.outputs, factors, known)
     everyone = Level1(probas, found.places, known.codes, known.target_classes)
     training = everyone.take(found.held_out)
+    is_automatic = "auto" in (pool if isinstance(pool, list) else [pool])
+    if is_automatic and can_fit(y) and lag(training, "student") > HOPELESS_LAG:
+        for by_member in (members, factors, probas, training.probas):
+            del by_member["student"]  # its errors repeat the other linear members'
     combiner = fit_combiner(training) if can_fit(y) else None
     unlabelled = everyone.take(np.flatnonzero(known.codes == UNKNOWN))
     reached = informed(views, known)

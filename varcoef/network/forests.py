@@ -59,8 +59,12 @@ def _own_forest(task: Task) -> np.ndarray:
         return np.argsort(-evidence, kind="stable")[: views.affordable(SELECTED_TERMS)]
 
     def design(nodes: np.ndarray, _: Labels, best: np.ndarray) -> np.ndarray:
-        words = terms[nodes][:, best].toarray()
-        return np.hstack([words, views.lengths[nodes], views.own[nodes, :n_measures]])
+        others = np.hstack([views.lengths[nodes], views.own[nodes, :n_measures]])
+        words = terms[nodes][:, best]
+        words.resize(nodes.size, best.size + others.shape[1])
+        columns = words.toarray()
+        columns[:, best.size :] = others
+        return columns
 
     return _forest(task, model, design, select)
 

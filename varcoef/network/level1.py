@@ -92,6 +92,16 @@ def fit_combiner(data: Level1) -> SoftmaxCombiner:
     )
 
 
+def lag(data: Level1, member: str) -> float:
+    """By how many standard errors a member's log loss is above the best member's."""
+    losses = {
+        name: -np.log(proba[np.arange(data.y.size), data.y] + FLOOR / data.classes.size)
+        for name, proba in data.probas.items()
+    }
+    excess = losses[member] - min(losses.values(), key=np.mean)
+    return float(excess.mean() / excess.std() * np.sqrt(excess.size)) if excess.any() else 0.0
+
+
 def _with_prior(data: Level1) -> tuple[Level1, np.ndarray | None]:
     """Add imagined labels that follow the student, if labels are few and it leads the members.
 
@@ -100,12 +110,7 @@ def _with_prior(data: Level1) -> tuple[Level1, np.ndarray | None]:
     n_rows, classes = data.y.size, np.unique(data.y)
     if "student" not in data.probas or n_rows > 3 * PRIOR_ROWS or data.modifiers.shape[1]:
         return data, None
-    losses = {
-        name: -np.log(proba[np.arange(n_rows), data.y] + FLOOR / classes.size)
-        for name, proba in data.probas.items()
-    }
-    excess = losses["student"] - min(losses.values(), key=np.mean)
-    if excess.mean() > excess.std() / np.sqrt(n_rows):
+    if lag(data, "student") > 1:
         return data, None
     beliefs = data.probas["student"][:, classes]
     rows, columns = np.nonzero(beliefs > FLOOR)

@@ -21,8 +21,8 @@ from varcoef.network.views import Views, diffuse
 from varcoef.stacking.members import class_probabilities, fit_clone
 
 MAX_TRAINING_NODES = 50_000  # more would hardly change a model with a few hundred columns
-BLOCK = 50_000  # nodes predicted at once
-PRIOR_NEIGHBOURS, PRIOR_SHARE = 2, 0.02  # shrink a mean of few labelled neighbours toward zero
+BLOCK = 2000  # nodes predicted at once, whose kernel then stays in the cache
+PRIOR_NEIGHBOURS, PRIOR_SHARE = 2.0, 0.02  # shrink a mean of few labelled neighbours toward zero
 # For the student. Chosen off the test nodes; half or twice of each costs under half a point.
 N_THEMES, N_LESSONS, LABELS_SHARE = 32, 2, 1 / 3
 MOST_UNLABELLED = 10_000
@@ -36,7 +36,7 @@ def training_nodes(labels: Labels, seed: int, limit: int = MAX_TRAINING_NODES) -
     return np.sort(np.random.default_rng(seed).choice(known, limit, replace=False))
 
 
-def _fit_ridge(this: Round, name: str, rows: Callable, penalty: float) -> Callable:
+def _fit_ridge(this: Round, name: str, rows: Callable, penalty: float) -> tuple[Any, Any]:
     """Least squares on one-hot labels: nearly as accurate as logistic regression, and direct."""
 
     def fit() -> tuple[np.ndarray, np.ndarray]:
@@ -53,8 +53,7 @@ def _fit_ridge(this: Round, name: str, rows: Callable, penalty: float) -> Callab
         coef = np.linalg.solve(gram, X.T @ (seen[:, None] * (y - y_mean))).astype(X.dtype)
         return coef, y_mean - mean.astype(X.dtype) @ coef
 
-    coef, intercept = this.model(name, fit)
-    return lambda X: X @ coef + intercept
+    return this.model(name, fit)
 
 
 def means_nearby(views: Views, labels: Labels, values: np.ndarray) -> np.ndarray:
@@ -76,25 +75,26 @@ def _truth(this: Round) -> np.ndarray:
 
 
 @once
-def _own_scores(this: Round) -> np.ndarray:
-    own = this.views.own
-    return _fit_ridge(this, "own", own.__getitem__, 1.0)(own)
+def own_scores(this: Round) -> np.ndarray:
+    """Ridge regression on a node's own features, for all nodes."""
+    coef, intercept = _fit_ridge(this, "own", this.views.own.__getitem__, 1.0)
+    return this.views.own @ coef + intercept
 
 
 def ridge(this: Round) -> np.ndarray:
-    return _own_scores(this)[this.targets]
+    return own_scores(this)[this.targets]
 
 
 def diffused_ridge(this: Round) -> np.ndarray:
-    diffused = this.views.diffused
-    return _fit_ridge(this, "diffused", diffused.__getitem__, 1.0)(diffused[this.targets])
+    coef, intercept = _fit_ridge(this, "diffused", this.views.diffused.__getitem__, 1.0)
+    return this.views.diffused[this.targets] @ coef + intercept
 
 
 def kernel_ridge(this: Round) -> np.ndarray:
-    rows = this.views.kernel_rows
-    predict = _fit_ridge(this, "kernel", rows, 0.1)
-    blocks = gen_batches(this.targets.size, BLOCK)
-    return np.vstack([predict(rows(this.targets[block])) for block in blocks])
+    similarities, whitening = this.views.similarities, this.views.kernel_map.normalization_.T
+    coef, intercept = _fit_ridge(this, "kernel", lambda rows: similarities(rows) @ whitening, 0.1)
+    coef, blocks = whitening @ coef, gen_batches(this.targets.size, BLOCK)
+    return np.vstack([similarities(this.targets[block]) @ coef for block in blocks]) + intercept
 
 
 def _logistic(this: Round, name: str, X: np.ndarray, alpha: float, *steps: Any) -> np.ndarray:
@@ -168,7 +168,7 @@ def label_mass(this: Round) -> np.ndarray:
 
 @once
 def _own_beliefs(this: Round) -> np.ndarray:
-    return this.labels.shares(np.maximum(_own_scores(this), 0))
+    return this.labels.shares(np.maximum(own_scores(this), 0))
 
 
 @once

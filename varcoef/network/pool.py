@@ -66,21 +66,24 @@ def read_pool(pool: Any, views: Views, labels: Labels, seed: int) -> dict[str, M
         raise ValueError(
             f"pool must be {_listed(POOLS)}, or a non-empty list of members, not {pool!r}."
         )
-    found = {}
-    for entry in pool:
-        name, member = named_entry(entry)
+
+    def read(name: str, member: Any) -> dict[str, Member]:
         if isinstance(member, str) and member in POOLS:
-            own = read_pool(member, views, labels, seed)
-        else:
-            own = {name: read_member(member, views, seed)}
-        for name, function in own.items():
+            return read_pool(member, views, labels, seed)
+        return {name: read_member(member, views, seed)}
+
+    return read_entries(pool, read)
+
+
+def read_entries(entries: list, read: Callable[[str, Any], dict[str, Member]]) -> dict[str, Member]:
+    """Gather what each entry, named or not, stands for, under names that differ."""
+    found: dict[str, Member] = {}
+    for entry in entries:
+        named = isinstance(entry, tuple) and len(entry) == 2
+        given = (str(entry[0]), entry[1]) if named else (_default_name(entry), entry)
+        for name, function in read(*given).items():
             found[unused_name(name, found)] = function
     return found
-
-
-def named_entry(entry: Any) -> tuple[str, Any]:
-    named = isinstance(entry, tuple) and len(entry) == 2
-    return (str(entry[0]), entry[1]) if named else (_default_name(entry), entry)
 
 
 def read_member(member: Any, views: Views, seed: int) -> Member:

@@ -10,11 +10,11 @@ from sklearn.base import is_regressor
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from varcoef.network import members
+from varcoef.network.forests import BOOSTING
 from varcoef.network.node_data import UNKNOWN
-from varcoef.network.pool import features_for, named_entry
-from varcoef.network.rounds import Member, Round, once
+from varcoef.network.pool import features_for, read_entries
+from varcoef.network.rounds import Member, Round
 from varcoef.network.views import Views, diffuse
-from varcoef.stacking.formulas import unused_name
 from varcoef.stacking.members import fit_clone, member_output, seeded
 
 PRIOR_MASS = 0.1  # of the mean that reaches a node; with much less, a smoothed value is near zero
@@ -31,30 +31,21 @@ def spreading(this: Round) -> np.ndarray:
     return _smoothed(this, this.labels.indicator(np.float32), 0.8, 12)
 
 
-@once
-def _own(this: Round) -> np.ndarray:
-    everyone = Round(this.task, this.labels, np.arange(this.labels.codes.size), this.final)
-    return members.ridge(everyone)
-
-
 def corrected_ridge(this: Round) -> np.ndarray:
     """Ridge regression, plus the errors that it makes nearby."""
-    errors = this.labels.indicator(np.float32) - _own(this)
-    return _own(this)[this.targets] + _smoothed(this, errors, 0.8, 12)
+    errors = this.labels.indicator(np.float32) - members.own_scores(this)
+    return members.own_scores(this)[this.targets] + _smoothed(this, errors, 0.8, 12)
 
 
 def boosting(this: Round) -> np.ndarray:
     """Gradient boosting on a node's surroundings, with the values and errors of its neighbours."""
-    views, labels = this.views, this.labels
-    y, known = labels.indicator(np.float32), (labels.codes != UNKNOWN)[:, None]
-    columns = [views.surroundings, _own(this)]
-    for relation in (*views.relations, *views.directions):
-        sums = relation @ np.hstack([known, y, known * (y - _own(this))])
-        columns += [sums[:, :1], sums[:, 1:] / np.where(sums[:, :1] > 0, sums[:, :1], np.inf)]
-    X, train = np.hstack(columns), members.training_nodes(labels, this.task.seed)
-    model = HistGradientBoostingRegressor(
-        max_leaf_nodes=12, max_bins=63, early_stopping=False, random_state=this.task.seed
+    views, labels, own = this.views, this.labels, members.own_scores(this)
+    y = labels.indicator(np.float32)
+    X = np.hstack(
+        [views.surroundings, own, members.means_nearby(views, labels, np.hstack([y, y - own]))]
     )
+    train = members.training_nodes(labels, this.task.seed)
+    model = HistGradientBoostingRegressor(**BOOSTING, random_state=this.task.seed)
     model = this.model("boosting", lambda: model.fit(X[train], y[train, 0]))
     return model.predict(X[this.targets])[:, None]
 
@@ -71,25 +62,22 @@ POOLS = {"auto": [*BUILT_IN], "light": ["diffused_ridge", "corrected_ridge", "sp
 
 
 def read_pool(pool: Any, views: Views, mean: float, scale: float) -> dict[str, Member]:
-    found: dict[str, Member] = {}
-    for name, member in map(named_entry, pool if isinstance(pool, list) and pool else [pool]):
+    def read(name: str, member: Any) -> dict[str, Member]:
         if isinstance(member, str) and member in POOLS:
-            own = {each: BUILT_IN[each] for each in POOLS[member]}
-        elif isinstance(member, str) and member in BUILT_IN:
-            own = {name: BUILT_IN[member]}
-        elif hasattr(member, "fit") and not isinstance(member, type) and is_regressor(member):
+            return {each: BUILT_IN[each] for each in POOLS[member]}
+        if isinstance(member, str) and member in BUILT_IN:
+            return {name: BUILT_IN[member]}
+        if hasattr(member, "fit") and not isinstance(member, type) and is_regressor(member):
             features_for(name, views)
-            own = {name: partial(_estimator, seeded(member, views.seed), mean, scale)}
-        elif callable(member) and not isinstance(member, type):
-            own = {name: partial(_function, member, mean, scale)}
-        else:
-            raise ValueError(
-                f"A member is one of {[*POOLS, *BUILT_IN]}, a scikit-learn regressor, or a "
-                f"function of (G, values), not {member!r}."
-            )
-        for each, function in own.items():
-            found[unused_name(each, found)] = function
-    return found
+            return {name: partial(_estimator, seeded(member, views.seed), mean, scale)}
+        if callable(member) and not isinstance(member, type):
+            return {name: partial(_function, member, mean, scale)}
+        raise ValueError(
+            f"A member is one of {[*POOLS, *BUILT_IN]}, a scikit-learn regressor, or a "
+            f"function of (G, values), not {member!r}."
+        )
+
+    return read_entries(pool if isinstance(pool, list) and pool else [pool], read)
 
 
 def _visible(this: Round, mean: float, scale: float) -> np.ndarray:

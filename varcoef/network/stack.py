@@ -18,7 +18,7 @@ from varcoef.stacking.folds import Fold
 
 N_FOLDS = 10
 ENOUGH_ROWS = 20_000  # held-out nodes; further folds would not change the weights
-AUTO_MODIFIERS = ["degree", "similarity"]
+AUTO_MODIFIERS = ("degree", "similarity")
 ROWS_PER_CURVE = 75  # with fewer held-out nodes, curves predict worse than constant weights
 
 
@@ -116,13 +116,13 @@ def run_pool(
     weight: str | None,
     n_jobs: int | None,
     progress: Progress,
+    automatic: tuple[str, ...] = AUTO_MODIFIERS,
 ) -> CrossFit:
     folds, seed = _folds(labels, views.seed), views.seed
     used = folds[: np.searchsorted(np.cumsum([test.size for _, test in folds]), ENOUGH_ROWS) + 1]
     held_out = np.sort(np.concatenate([np.empty(0, int), *(test for _, test in used)]))
     if isinstance(modifier, str) and modifier == "auto":
-        wanted = AUTO_MODIFIERS[: 1 if [*members] == ["local", "ica"] else None]
-        chosen = wanted[: held_out.size // (ROWS_PER_CURVE * len(members))]
+        chosen = [*automatic[: held_out.size // (ROWS_PER_CURVE * len(members))]]
     else:
         chosen = [*modifier] if isinstance(modifier, list | tuple) else [modifier]
     chosen = [] if modifier is None else chosen

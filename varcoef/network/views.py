@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.decomposition import PCA
 from sklearn.kernel_approximation import Nystroem
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
@@ -205,18 +206,13 @@ class Views:
         """The chance that a random walk is back at its start after two steps."""
         return with_values(self.spreader, self.spreader.data**2).sum(axis=1)
 
-    def kernel_rows(self, nodes: np.ndarray) -> np.ndarray:
-        """Rows whose inner products approximate a Gaussian kernel on the first two ``hops``."""
-        if self.affordable(LANDMARKS) == LANDMARKS:
-            return self._kernel_table[nodes]
-        return self._kernel_map.transform(self._directions(nodes))
+    def similarities(self, nodes: np.ndarray) -> np.ndarray:
+        """A Gaussian kernel on the first two ``hops``, between some nodes and the landmarks."""
+        kernel = self.kernel_map
+        return rbf_kernel(self._directions(nodes), kernel.components_, kernel.gamma)
 
     @cached_property
-    def _kernel_table(self) -> np.ndarray:
-        return self._kernel_map.transform(self._directions(np.arange(len(self.own))))
-
-    @cached_property
-    def _kernel_map(self) -> Nystroem:
+    def kernel_map(self) -> Nystroem:
         landmarks = np.random.default_rng(self.seed).permutation(len(self.own))[:LANDMARKS]
         kernel = Nystroem(gamma=1.5, n_components=landmarks.size, random_state=self.seed)
         return self.learn("kernel", lambda: kernel.fit(self._directions(landmarks)))

@@ -169,6 +169,10 @@ def _from_polars(column: Any) -> Any:
     return pd.Categorical.from_codes(values.codes, values.levels, values.ordered)
 
 
+def has_levels(values: pd.Series) -> bool:
+    return pd.api.types.infer_dtype(values) in ("string", "categorical")
+
+
 def read_modifiers(X: Table, columns: dict[str, int], combiner: Any = None) -> pd.DataFrame:
     """Return complete numbers, dates or levels; for a fitted combiner, of the kinds that it had."""
     frame = read_columns(X, columns)
@@ -178,7 +182,7 @@ def read_modifiers(X: Table, columns: dict[str, int], combiner: Any = None) -> p
             levelled = name in getattr(combiner, "segments_", ())
         else:  # an array of text holds its numbers as text too
             as_text = is_frame(X) or pd.to_numeric(u, errors="coerce").count() < u.count()
-            levelled = kind == "categorical" or (kind == "string" and as_text)
+            levelled = has_levels(u) and (kind == "categorical" or as_text)
         if levelled:
             pass
         elif kind.startswith("timedelta"):

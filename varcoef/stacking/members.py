@@ -176,6 +176,8 @@ def fit_clone(
     keyword = None if weights is None else _weight_keyword(estimator)
     if routes and weights is not None and not has_fit_parameter(estimator, "sample_weight"):
         keyword = "sample_weight" if requests(estimator, "sample_weight") else None
+    if weights is not None and keyword is None and _ends_in_search(estimator):
+        return _search_then_weigh(estimator, X, y, weights, seed, params)
     if weights is not None and keyword is None:
         rows = repeated_rows(weights)
         rows = _systematic_sample(weights, seed) if rows is None else rows
@@ -187,6 +189,26 @@ def fit_clone(
         return clone(estimator).fit(X, y, **params)
     with config_context(enable_metadata_routing=routes):  # routing forbids step__sample_weight
         return clone(estimator).fit(X, y, **params, **{keyword: weights})
+
+
+def _ends_in_search(estimator: Any) -> bool:
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    return isinstance(last, BaseSearchCV) and bool(last.refit)
+
+
+def _search_then_weigh(
+    estimator: Any, X: Table, y: np.ndarray, weights: np.ndarray, seed: int, params: dict
+) -> Any:
+    """Search on each row once, since its copies would leak across the search's folds."""
+    rows = np.flatnonzero(weights)
+    fitted = search = fit_clone(
+        estimator, take(X, rows), y[rows], None, seed, for_rows(params, rows, len(y))
+    )
+    if isinstance(fitted, Pipeline):
+        search, X = fitted[-1], fitted[:-1].transform(X) if len(fitted) > 1 else X
+    if isinstance(search, BaseSearchCV):  # not so for a single class
+        search.best_estimator_ = fit_clone(search.best_estimator_, X, y, weights, seed)
+    return fitted
 
 
 def _weight_keyword(estimator: Any) -> str | None:

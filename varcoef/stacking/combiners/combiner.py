@@ -14,9 +14,9 @@ from sklearn.utils.validation import check_is_fitted
 from varcoef._progress import Progress
 from varcoef.glm.model import GLMVaryingCoef
 from varcoef.stacking.combiners.alignment import with_gaps_filled
-from varcoef.stacking.combiners.segments import Segments, has_levels
+from varcoef.stacking.combiners.segments import Segments
 from varcoef.stacking.formulas import term_sum, unused_name, weight_options
-from varcoef.stacking.inputs import check_weights
+from varcoef.stacking.inputs import check_weights, has_levels
 
 AXES = ("auto", "linear", "log", "rank")
 BASIS_SIZE = 8

@@ -9,11 +9,6 @@ import pandas as pd
 MOST_DIFFERENCES = 600  # of members by levels; the rarest levels beyond keep the common weights
 
 
-def has_levels(values: pd.Series) -> bool:
-    kind = pd.api.types.infer_dtype(values)
-    return kind in ("string", "categorical")
-
-
 @dataclass(frozen=True, eq=False)
 class Segments:
     modifier: str
