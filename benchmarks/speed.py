@@ -55,6 +55,13 @@ def seconds(call, budget=1.5):
     return min(times)
 
 
+def first_time(call):
+    """Return the wall time of one call, in which no cache helps."""
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
 def logistic_rows(n, n_curves, seed=0):
     rng = np.random.default_rng(seed)
     u, z = rng.random(n), rng.normal(size=(n_curves, n))
@@ -98,7 +105,7 @@ def _pygam(frame, python):
     return float(printed.split()[-1])
 
 
-def _peak_bytes(call):
+def peak_bytes(call):
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
@@ -123,7 +130,7 @@ def headline(pygam, chart):
             "GCV / REML": seconds(fitter(formula, frame, method="gcv")) / row["default"],
             "CV / REML": seconds(fitter(formula, frame, method="cv")) / row["default"],
             "predict / fit": seconds(lambda: results.predict(frame)) / row["default"],  # noqa: B023
-            "memory / columns": _peak_bytes(default) / frame.to_numpy(float).nbytes,
+            "memory / columns": peak_bytes(default) / frame.to_numpy(float).nbytes,
         }
     times = pd.DataFrame(times).T.rename_axis("rows × curves")
     print("Milliseconds:\n", sim.markdown(1000 * times, 1), sep="\n")

@@ -244,3 +244,18 @@ def test_a_folds_ridge_is_that_of_its_own_rows(planted):
     found = own_scores(Round(Task(G, views, labels, [], 0), visible, labels.known))
     oracle = Ridge(1.0).fit(views.own[visible.known], visible.indicator()[visible.known])
     assert_allclose(found, oracle.predict(views.own), atol=1e-5)  # single precision
+
+
+def test_the_student_is_known_by_what_it_is_and_its_prior_is_noted(planted, small_forests):
+    G, truth, _, X = planted(signal=1.5)
+    fit = lambda pool: classify_nodes(G, truth[:60], X, pool=pool)  # noqa: E731
+    named, renamed = fit(["student", "ridge"]), fit([("mine", "student"), "ridge"])
+    assert_allclose(named.proba, renamed.proba)
+    assert "pulls the weights toward mine" in renamed.summary()
+    assert "pulls" not in fit([("student", "diffused_logistic"), "ridge"]).summary()
+    assert "student" in fit([("student", LogisticRegression()), "auto"]).members.index
+
+
+def test_many_classes_with_few_labels(small_forests):
+    labels = pd.Series([*range(25), *range(20)], dtype="category")
+    assert "Classes with one label (5, such as 20)" in classify_nodes(NOISE, labels).summary()

@@ -1,5 +1,8 @@
 """Node classification in one call: a pool of members, cross-fitted and stacked."""
 
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +12,22 @@ from varcoef._progress import Progress
 from varcoef.network.adjacency import GraphLike, read_topology
 from varcoef.network.level1 import (
     MIN_ROWS,
+    PRIOR_ROWS,
     Level1,
     all_probabilities,
     as_probabilities,
     can_fit,
     fit_combiner,
+    follows_student,
     informed,
     inverse_temperature,
     lag,
 )
+from varcoef.network.members import student
 from varcoef.network.node_data import (
     UNKNOWN,
     FeaturesLike,
+    Labels,
     LabelsLike,
     check_several_classes,
     read_labels,
@@ -109,7 +116,11 @@ def classify_nodes(
     members = read_pool(pool, views, known, seed)
     given = pd.Series(known.classes[known.codes[known.known]], topology.nodes[known.known])
     automatic = ("degree",) if pool == "paper" else AUTO_MODIFIERS
-    found = run_pool(G, views, known, given, members, modifier, weight, n_jobs, progress, automatic)
+    with warnings.catch_warnings():  # scikit-learn doubts what read_labels has settled
+        warnings.filterwarnings("ignore", "The number of unique classes is greater")
+        found = run_pool(
+            G, views, known, given, members, modifier, weight, n_jobs, progress, automatic
+        )
     y, notes = known.codes[found.held_out], found.notes
     factors = {
         name: inverse_temperature(found.outputs[name][found.held_out], y) if can_fit(y) else None
@@ -117,26 +128,20 @@ def classify_nodes(
         if member in SCORERS
     }
     probas = as_probabilities(found.outputs, factors, known)
-    everyone = Level1(probas, found.places, known.codes, known.target_classes)
+    students = [name for name, member in members.items() if member is student]
+    everyone = Level1(probas, found.places, known.codes, known.target_classes, *students[:1])
     training = everyone.take(found.held_out)
-    is_automatic = "auto" in (pool if isinstance(pool, list) else [pool])
-    if is_automatic and can_fit(y) and lag(training, "student") > HOPELESS_LAG:
+    by_default = len(students) == 1 and "auto" in (pool if isinstance(pool, list) else [pool])
+    if by_default and can_fit(y) and lag(training, students[0]) > HOPELESS_LAG:
         for by_member in (members, factors, probas, training.probas):
-            del by_member["student"]  # its errors repeat the other linear members'
+            del by_member[students[0]]  # its errors repeat the other linear members'
+        training = replace(training, student=None)
+        notes.append(f"The member {students[0]} is left out: it was far behind the best.")
     combiner = fit_combiner(training) if can_fit(y) else None
     unlabelled = everyone.take(np.flatnonzero(known.codes == UNKNOWN))
     reached = informed(views, known)
     proba = all_probabilities(combiner, unlabelled, known, reached)
-    if combiner is None:
-        notes.append(
-            f"The members count equally: estimating weights takes {MIN_ROWS} labelled nodes, from "
-            "two or more classes that each have at least two."
-        )
-    if not reached.all():
-        notes.append(
-            f"{np.count_nonzero(~reached)} nodes have no path to a label or a feature, and get "
-            "the class frequencies."
-        )
+    notes += _caveats(training, known, reached)
     return NodeClassification(
         labels=topology.series(known.classes[proba.argmax(axis=1)], "label"),
         proba=topology.frame(proba, known.classes),
@@ -148,3 +153,28 @@ def classify_nodes(
         _pool=found.pool,
         _factors=factors,
     )
+
+
+def _caveats(training: Level1, known: Labels, reached: np.ndarray) -> Iterator[str]:
+    if not can_fit(training.y):
+        yield (
+            f"The members count equally: estimating weights takes {MIN_ROWS} labelled nodes, from "
+            "two or more classes that each have at least two."
+        )
+    elif follows_student(training):
+        yield (
+            f"Labels are few, so a prior worth {PRIOR_ROWS} of them pulls the weights toward "
+            f"{training.student}. The rows and errors in combiner.results_ include it: test "
+            "nothing there."
+        )
+    alone = known.classes[np.bincount(known.codes[known.known]) == 1].tolist()
+    if alone and training.y.size:
+        yield (
+            f"Classes with one label ({len(alone)}, such as {alone[0]!r}) are seldom predicted, "
+            "and accuracy and recall leave them out, so both are too high. Label more of them."
+        )
+    if not reached.all():
+        yield (
+            f"{np.count_nonzero(~reached)} nodes have no path to a label or a feature, and get "
+            "the class frequencies."
+        )

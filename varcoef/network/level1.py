@@ -29,11 +29,12 @@ class Level1:
     modifiers: pd.DataFrame  # may have no columns
     y: np.ndarray  # class codes
     classes: np.ndarray  # what the combiner calls them
+    student: str | None = None  # the name of the built-in member, if it is among them
 
     def take(self, rows: np.ndarray | slice) -> "Level1":
         probas = {name: proba[rows] for name, proba in self.probas.items()}
         modifiers = self.modifiers.iloc[rows].reset_index(drop=True)
-        return Level1(probas, modifiers, self.y[rows], self.classes)
+        return replace(self, probas=probas, modifiers=modifiers, y=self.y[rows])
 
 
 def inverse_temperature(scores: np.ndarray, y: np.ndarray) -> float:
@@ -102,17 +103,18 @@ def lag(data: Level1, member: str) -> float:
     return float(excess.mean() / excess.std() * np.sqrt(excess.size)) if excess.any() else 0.0
 
 
-def _with_prior(data: Level1) -> tuple[Level1, np.ndarray | None]:
-    """Add imagined labels that follow the student, if labels are few and it leads the members.
+def follows_student(data: Level1) -> bool:
+    """Whether labels are few and it leads: their weights would then cost more than they add."""
+    few = data.y.size <= 3 * PRIOR_ROWS and not data.modifiers.shape[1]
+    return few and data.student is not None and lag(data, data.student) <= 1
 
-    Weights from so few labels are noisy enough to cost more than the other members add.
-    """
+
+def _with_prior(data: Level1) -> tuple[Level1, np.ndarray | None]:
+    """Add imagined labels that follow the student."""
+    if not follows_student(data):
+        return data, None
     n_rows, classes = data.y.size, np.unique(data.y)
-    if "student" not in data.probas or n_rows > 3 * PRIOR_ROWS or data.modifiers.shape[1]:
-        return data, None
-    if lag(data, "student") > 1:
-        return data, None
-    beliefs = data.probas["student"][:, classes]
+    beliefs = data.probas[str(data.student)][:, classes]
     rows, columns = np.nonzero(beliefs > FLOOR)
     weights = np.r_[np.ones(n_rows), beliefs[rows, columns] * PRIOR_ROWS / n_rows]
     both = data.take(np.r_[np.arange(n_rows), rows])

@@ -114,7 +114,7 @@ def read_labels(
     if distinct.dtype.kind == "f" and ((distinct % 1 == 0) & (abs(distinct) < 2**53)).all():
         distinct = distinct.astype(int)  # pandas makes floats of integers beside a NaN
     classes = sort_names(distinct).rename("class")
-    if what == "labels":
+    if what == "labels" and not isinstance(given.dtype, pd.CategoricalDtype):
         _check_classes(classes, len(given))
     codes = np.full(len(topology.nodes), UNKNOWN)
     codes[position] = classes.get_indexer(distinct)[found]
