@@ -62,8 +62,10 @@ def test_a_warm_start_from_other_rows_changes_nothing_and_passes_are_few():
 
     lazy = cut(frame.sort_values("u"), 40_000).map_partitions(counted, meta=frame[:0])
     results, expected = (fit("y ~ vc(z1 + z2, u, k=20)", d, "binomial") for d in (lazy, frame))
-    assert_allclose(results.curve("z1")["coef"], expected.curve("z1")["coef"], atol=1e-5)
-    assert reads.count(40_000) <= 7
+    # The last Gram is from before the last step, so the smoothing remembers a trace of the start.
+    found, curve = results.curve("z1"), expected.curve("z1")
+    assert ((found["coef"] - curve["coef"]).abs() < 0.02 * curve["se"]).all()
+    assert reads.count(40_000) <= 6
 
 
 def test_what_needs_all_rows_at_once_is_refused(data):

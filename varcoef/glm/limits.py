@@ -54,7 +54,7 @@ def check_rows(design: Design, n_rows: int, in_risk_sets: bool) -> None:
         rest = (b.n_columns * b.basis.size for b in design.blocks if not b.over_follow_up)
         what, width = f"The risk sets of {n_rows:,} rows", sum(varying) + sum(rest)
         _check_memory(3 * n_rows * width, what, "Lower k, or write strata(g) for a large factor.")
-    width = sum(b.n_columns + b.n_shared * design.n_predictors for b in design.blocks)
+    width = sum(b.n_stored + b.n_shared * design.n_predictors for b in design.blocks)
     remedy = "Pass a Dask frame with smaller partitions, or write re(g) for a large factor."
     _check_memory(n_rows * width, f"{n_rows:,} rows of {width:,} columns", remedy)
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.covariances.row_scores import score_products
@@ -17,9 +18,10 @@ from varcoef._engine.covariances.score_variance import (
 )
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.design.kernels import linear_predictor
+from varcoef._engine.design.kernels import CACHE_VALUES, linear_predictor
 from varcoef._engine.design.level_kernels import adjusted_parts, adjusted_rows, level_rows
 from varcoef._engine.design.local import quadratic_forms
+from varcoef._engine.design.sparse_rows import from_monomials, to_monomials
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
@@ -60,10 +62,11 @@ class Heteroskedastic(ScoreVariance):
         meat, notable = self._rows_part(solution)
         if self.corrected:
             meat *= small_sample_factor(solution)
-        information = solution.minimum.quadratic.information
+        meat += prior_part(solution)
+        information = solution.minimum.quadratic.compact_information
         return self.sandwich(
             solution,
-            meat + prior_part(solution),
+            meat,
             df=rows_df(solution),
             bread=observed_information(solution) if self.as_statsmodels else None,
             unequal_df=partial(_rows_df, notable, information, satterthwaite(solution)),
@@ -75,18 +78,18 @@ class Heteroskedastic(ScoreVariance):
         coupled = design.predictors.start or (design.n_predictors > 1 and design.factors)
         if coupled or task.family.has_risk_sets:
             return score_products(solution), np.zeros((0, design.n_coef))
-        free = ~task.penalties.pinned
+        inverse, free = solution.minimum.inverse, ~task.penalties.pinned
         weigh = partial(
             self._weigh if design.n_predictors == 1 else self._weigh_several,
             replace(task, source=None, totals=None),  # type: ignore[arg-type]
             solution.coef,
             levels.regression,
             levels.system.covariance(),
-            solution.minimum.inverse * np.outer(free, free),
+            inverse if free.all() else inverse * np.outer(free, free),
             solution.pearson / residual_df(task.totals.nobs, solution.total_edf),
         )
         grams, notable = zip(*task.source.gather(weigh), strict=True)
-        return levels.reduced(sum(grams[1:], grams[0])), np.vstack(notable)
+        return levels.reduced(sum(grams[1:], grams[0])), _stacked(notable)
 
     def _weigh(
         self,
@@ -111,6 +114,8 @@ class Heteroskedastic(ScoreVariance):
         if not notable.size:
             return gram, np.zeros((0, design.n_coef))
         weight = (root * count**-0.25)[notable]
+        if design.is_sparse and not design.level_factors:
+            return gram, to_monomials(design, rows.take(notable), weight) @ from_monomials(design)
         return gram, adjusted_rows(design, regression, rows.take(notable), weight).T
 
     def _weigh_several(
@@ -132,6 +137,12 @@ class Heteroskedastic(ScoreVariance):
         if row.size:
             notable = adjusted_rows(design, regression, rows.take(row), weight).T
         return chunk_gram(design, _given_root, coef, weighed), notable
+
+
+def _stacked(parts: tuple[Any, ...]) -> Any:
+    if any(map(sparse.issparse, parts)):
+        return sparse.vstack([*map(sparse.csr_array, parts)], "csr")
+    return np.vstack(parts)
 
 
 def _given_root(rows: Rows, eta: Array) -> Working | Derivatives:
@@ -156,6 +167,10 @@ def _variances_of_fit(
 def _rows_df(units: Matrix, information: Matrix, of_levels: Any, directions: Matrix) -> Vector:
     """Satterthwaite's degrees of freedom, from each row's share in a direction's information."""
     total = np.maximum(np.vecdot(directions.T @ information, directions.T), TINY)
-    concentration = (((units @ directions) ** 2 / total) ** 2).sum(axis=0)
+    concentration, size = np.zeros(len(total)), 1 + CACHE_VALUES // (1 + len(total))
+    directions = np.ascontiguousarray(directions / np.sqrt(total))
+    for start in range(0, units.shape[0], size):
+        shares = np.square(units[start : start + size] @ directions)
+        concentration += np.einsum("ij,ij->j", shares, shares)
     df = np.maximum(1 / np.maximum(concentration, TINY) - 1, LEAST_DF)
     return df if of_levels is None else np.minimum(df, of_levels(directions))

@@ -60,7 +60,10 @@ class ScoreVariance:
 
     def sandwich(self, solution: Solution, meat: Matrix, **others: Any) -> Uncertainty:
         pinned = solution.task.penalties.pinned
-        meat = (meat + calibration_part(solution)) * np.outer(~pinned, ~pinned)
+        if solution.task.family.calibrates:
+            meat = meat + calibration_part(solution)
+        if pinned.any():
+            meat = meat * np.outer(~pinned, ~pinned)
         others = {"cov_type": self.cov_type, "meat": meat} | others
         return Uncertainty(solution.minimum, solution.scale, pinned, **others)
 
@@ -128,10 +131,10 @@ def _calibration_error(family: Family, rows: Rows, eta: Array) -> Any:
     return weighted_squares(np.ones(eta.shape), family.calibration_error(rows, eta))
 
 
-def prior_part(solution: Solution, effects: Any = slice(None)) -> Matrix:
+def prior_part(solution: Solution, effects: Any = slice(None)) -> Any:
     """Return what some of the level effects add to the score's variance."""
     rows = solution.levels.prior_rows[effects]
-    return solution.scale * rows.T @ rows
+    return solution.scale * rows.T @ rows if len(rows) else 0.0
 
 
 def made_definite(meat: Matrix, solution: Solution, what: str) -> tuple[Matrix, tuple[str, ...]]:

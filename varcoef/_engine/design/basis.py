@@ -156,13 +156,19 @@ def spline(
     rest = linalg.null_space(conditions)
     root_curvature = np.zeros(0)
     if rest.size:
-        rest = rest @ np.linalg.inv(np.linalg.qr(root_weight * values @ rest, mode="r"))
-        curvature = root_weight * (_POWERS @ second).reshape(len(x), -1) @ rest
-        _, root_curvature, rotation = np.linalg.svd(curvature, full_matrices=False)
+        # Second derivatives are straight lines, whose squares two orthogonal rows integrate.
+        lines = np.stack([second[:, 0] + second[:, 1] / 2, second[:, 1] / np.sqrt(12)], axis=1)
+        curvature = (lines * np.sqrt(width)[:, None, None]).reshape(-1, len(rest))
+        weighted = sparse.csr_array(root_weight * values)
+        lower = np.linalg.cholesky(rest.T @ ((weighted.T @ weighted) @ rest))
+        rest = linalg.solve_triangular(lower, rest.T, lower=True).T
+        _, root_curvature, rotation = np.linalg.svd(sparse.csr_array(curvature) @ rest, False)
         rest = rest @ rotation[::-1].T
         rest *= np.where(values[0] @ rest < 0, -1, 1)
+    bent = sparse.csr_array(pieces.reshape(len(x), -1)) @ rest
     roughness = np.r_[np.zeros(free.shape[2]), root_curvature[::-1] ** 2]
-    return Basis((knots,), np.concatenate([free, pieces @ rest], axis=2), roughness[None], cyclic)
+    pieces = np.concatenate([free, bent.reshape(len(width), 4, -1)], axis=2)
+    return Basis((knots,), pieces, roughness[None], cyclic)
 
 
 def tensor(first: Basis, second: Basis) -> Basis:

@@ -13,6 +13,8 @@ from varcoef._engine.design.level_factor import LevelFactor, intercepts
 from varcoef._engine.design.level_sums import by_factor
 from varcoef._engine.rows.rows import Rows
 
+SPARSE_COST = 12  # dense columns that are multiplied in the time of a sparse one
+
 
 @dataclass(frozen=True, eq=False)
 class Design:
@@ -73,6 +75,15 @@ class Design:
         return first + self.n_coef - self.slices[0].stop
 
     @cached_property
+    def is_sparse(self) -> bool:
+        """Whether a pass is quicker by sparse products."""
+        if self.n_predictors > 1 or not any(block.slots for block in self.blocks):
+            return False
+        n_nonzero = sum(block.n_stored * block.basis.n_local for block in self.blocks)
+        filled_in = any(block.center[block.in_long_slot].any() for block in self.blocks)
+        return SPARSE_COST * n_nonzero < self.n_local and not filled_in
+
+    @cached_property
     def level_factors(self) -> tuple[LevelFactor, ...]:
         """By which a pass sums the rows: the factors, or else the moments."""
         return self.factors if self.timeline is None else (intercepts(len(self.timeline)),)
@@ -100,7 +111,7 @@ class Design:
     @property
     def n_sums(self) -> int:
         """How many numbers one pass over the rows accumulates, for each fold."""
-        per_cell = self.blocks[0].basis.n_cells * self.n_local**2
+        per_cell = 0 if self.is_sparse else self.blocks[0].basis.n_cells * self.n_local**2
         per_level = sum(f.size * (self.n_coef + f.n_effects) for f in self.level_factors)
         return 2 * per_cell + 3 * self.n_coef**2 + 4 * per_level
 

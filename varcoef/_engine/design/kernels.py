@@ -4,11 +4,13 @@ A ``weight`` has the shape of eta: with several predictors, their rows are weigh
 """
 
 import numpy as np
+from scipy import sparse
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.design import Design
+from varcoef._engine.design.sparse_rows import from_monomials, to_monomials
 from varcoef._engine.rows.block_rows import BlockRows
 from varcoef._engine.rows.chunk import stable_order
 from varcoef._engine.rows.rows import Rows
@@ -36,6 +38,9 @@ def basis_values(block: Block, rows: BlockRows, beyond: bool = False) -> Matrix:
 
 def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = False) -> Array:
     """Return eta: (n,), or (n_predictors, n) if there are several."""
+    if design.is_sparse:
+        local_coef = from_monomials(design) @ coef[: design.n_coef]
+        return add_outside(to_monomials(design, rows, 1.0, beyond) @ local_coef, design, coef, rows)
     tables = [design.polynomials(b, coef).T.copy() for b in range(len(design.blocks))]
     eta = np.zeros((design.n_predictors, rows.n))
     start = 0
@@ -56,7 +61,7 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
                 by_channel = gathered.reshape(-1, block.basis.n_local, tile.n)
                 curves = np.einsum("han,an->hn", by_channel, _local(part, beyond))
             own = curves[: m * block.n_columns].reshape(m, -1, tile.n)
-            z = part.z - block.center[:, None]
+            z = block.centered(part)
             out[entered.start : entered.stop] += np.einsum("mjn,jn->mn", own, z)
             if part.shared is not None:
                 out += np.einsum("jn,jcn->cn", curves[m * block.n_columns :], part.shared)
@@ -82,7 +87,7 @@ def add_level_effects(eta: Array, design: Design, coef: Vector, rows: Rows) -> A
 def loadings(design: Design, b: int, rows: Rows, weight: Array) -> Matrix:
     """Return (n_channels, n): what multiplies each channel of a block in weight * eta."""
     part = rows.blocks[b]
-    z = part.z - design.blocks[b].center[:, None]
+    z = design.blocks[b].centered(part)
     if weight.ndim == 1:
         return z * weight
     own = (weight[design.entered[b], None] * z).reshape(-1, rows.n)
@@ -103,6 +108,8 @@ def design_rows(design: Design, rows: Rows, weight: Array, beyond: bool = False)
 
 def column_sums(design: Design, rows: Rows, weight: Array, beyond: bool = False) -> Vector:
     """Return the sum of weighted rows of the design."""
+    if design.is_sparse:
+        return to_monomials(design, rows, weight, beyond).sum(axis=0) @ from_monomials(design)
     sums = []
     for b, (block, part) in enumerate(zip(design.blocks, rows.blocks, strict=True)):
         own = loadings(design, b, rows, weight)
@@ -116,6 +123,9 @@ def column_sums(design: Design, rows: Rows, weight: Array, beyond: bool = False)
 
 def sums_by_key(design: Design, rows: Rows, weight: Array, key: Vector, n_keys: int) -> Matrix:
     """Return weighted rows of the design summed by a whole number, (n_keys, n_coef)."""
+    if design.is_sparse:
+        members = sparse.csr_array((np.ones(rows.n), (key, np.arange(rows.n))), (n_keys, rows.n))
+        return (members @ to_monomials(design, rows, weight) @ from_monomials(design)).toarray()
     result = np.zeros((n_keys, design.n_coef))
     if n_keys > MANY_KEYS:
         order = stable_order(key, n_keys)[0]

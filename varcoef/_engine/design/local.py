@@ -12,6 +12,7 @@ from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import TILE_ROWS, basis_values, design_rows
+from varcoef._engine.design.sparse_rows import from_monomials, sparse_forms, to_monomials
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
@@ -27,11 +28,11 @@ def fill_local(out: Matrix, design: Design, rows: Rows) -> None:
         columns = out[top : top + block.n_columns * width].reshape(-1, width, rows.n)
         top += block.n_columns * width
         if part.cell is None or (b == 0 and width == 4):
-            np.subtract(part.z, block.center[:, None], out=columns[:, 0])
+            np.subtract(part.columns(block.n_columns), block.center[:, None], out=columns[:, 0])
             for power in range(1, width):
                 np.multiply(columns[:, power - 1], part.t, out=columns[:, power])
         else:
-            z = part.z - block.center[:, None]
+            z = block.centered(part)
             np.multiply(z[:, None], local_functions(design, b, rows), out=columns)
 
 
@@ -93,6 +94,8 @@ def from_cells(design: Design, sums: Array) -> Array:
 
 def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Matrix:
     """Return x'matrix x for each predictor's row x of the design, (n_predictors, n)."""
+    if design.is_sparse:
+        return sparse_forms(design, matrix, chunk.rows)[None]
     predictors, written = local_columns(design)
     by_cell = to_cells(design, matrix) * np.equal.outer(predictors, predictors)
     members = 1.0 * np.equal.outer(np.arange(design.n_predictors), predictors)
@@ -115,9 +118,12 @@ def _local_rows(design: Design, array: Array) -> Array:
     """Map the rows of a matrix, or of one for each cell, to the local ones: (n_cells, L, k)."""
     pieces, end, k = design.blocks[0].basis.pieces, design.slices[0].stop, array.shape[2]
     first = array[:, :end].reshape(len(array), design.n_channels[0], pieces.shape[2], k)
-    local = (pieces[:, None] @ first).reshape(
-        len(pieces), design.n_channels[0] * pieces.shape[1], k
-    )
+    if len(array) == 1:  # one product is far quicker than one for each cell
+        local = pieces.reshape(-1, pieces.shape[2]) @ first[0]
+        local = local.reshape(len(local), *pieces.shape[:2], k).swapaxes(0, 1)
+    else:
+        local = pieces[:, None] @ first
+    local = local.reshape(len(pieces), design.n_channels[0] * pieces.shape[1], k)
     rest = np.broadcast_to(array[:, end:], (len(pieces), design.n_coef - end, k))
     return np.concatenate([local, rest], axis=1)
 
@@ -131,12 +137,20 @@ def dense_parts(
     """
     size = max(PART_VALUES // design.n_coef, TILE_ROWS[0])
     by_cell = None
-    if weight.ndim == 1 and (onto is not None or design.n_coef <= MOST_EXPANDED):
+    if (
+        weight.ndim == 1
+        and not design.is_sparse
+        and (onto is not None or design.n_coef <= MOST_EXPANDED)
+    ):
         columns = np.eye(design.n_coef) if onto is None else onto
         by_cell = _local_rows(design, columns[None])
     for start in range(0, chunk.rows.n, size):
         part = slice(start, start + size)
         rows = chunk.rows.part(part)
+        if design.is_sparse:
+            X = to_monomials(design, rows, weight[part]) @ from_monomials(design)
+            yield part, X.toarray() if onto is None else X @ onto
+            continue
         if by_cell is None:
             dense = design_rows(design, rows, weight[..., part]).T
             yield part, np.ascontiguousarray(dense if onto is None else dense @ onto)

@@ -1,6 +1,7 @@
 """The pass over a chunk for a family with one linear predictor."""
 
 from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import add_outside
 from varcoef._engine.design.level_kernels import level_sums, no_levels
+from varcoef._engine.design.level_sums import LevelSums
 from varcoef._engine.design.local import fill_local, from_cells
+from varcoef._engine.design.sparse_rows import from_monomials, sparse_products, to_monomials
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.rows.chunk import Chunk, Segment
 from varcoef._engine.rows.rows import Rows
@@ -21,6 +24,8 @@ Linearise = Callable[[Rows, Vector], Working]  # from rows and their eta
 
 def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk: Chunk) -> Gram:
     """Form eta, the weights and the cross-products of each tile while it is in the cache."""
+    if design.is_sparse:
+        return _sparse_gram(design, linearise, coef, chunk)
     width, local_coef = design.n_local + 1, list(design.local_coef(coef))
     sums = np.zeros((chunk.n_folds, chunk.n_cells, width, width))
     deviance = np.zeros(chunk.n_folds)
@@ -42,11 +47,31 @@ def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk
             _add_runs(sums, local, root, segments)
         by_run = np.add.reduceat(half_deviance, [run.start for _, _, run in segments])
         np.add.at(deviance, [fold for fold, _, _ in segments], 2 * by_run)
-    by_level = no_levels(design, chunk)
-    if kept:
-        root, residual = np.hstack(kept)
-        by_level = level_sums(design, chunk, lambda _: root * root, (root * residual)[None])
-    return Gram(from_cells(design, sums), deviance, by_level)
+    return Gram(from_cells(design, sums), deviance, _by_level(design, chunk, kept))
+
+
+def _sparse_gram(design: Design, linearise: Linearise, coef: Vector, chunk: Chunk) -> Gram:
+    products, deviance, kept = [], [], []
+    for start, stop in pairwise(chunk.bounds[:: chunk.n_cells]):
+        rows = chunk.rows.part(slice(start, stop))
+        X = to_monomials(design, rows, 1.0)
+        eta = X @ (from_monomials(design) @ coef[: design.n_coef])
+        root, residual, half_deviance = linearise(rows, add_outside(eta, design, coef, rows))
+        root = np.ones(rows.n) if root is None else root
+        X.data *= root.repeat(np.diff(X.indptr))
+        products.append(sparse_products(design, X, residual))
+        deviance.append(2 * half_deviance.sum())
+        kept += [[root, residual]] if design.level_factors else []
+    by_fold = np.array(products) if products[1:] else products[0][None]
+    return Gram(by_fold, np.array(deviance), _by_level(design, chunk, kept))
+
+
+def _by_level(design: Design, chunk: Chunk, kept: list[list[Vector]]) -> LevelSums:
+    """``kept`` holds the root weights and residuals of each run of rows."""
+    if not kept:
+        return no_levels(design, chunk)
+    root, residual = np.hstack(kept)
+    return level_sums(design, chunk, lambda _: root * root, (root * residual)[None])
 
 
 def _add_runs(sums: Array, local: Matrix, root: Vector | None, segments: list[Segment]) -> None:

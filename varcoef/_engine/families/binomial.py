@@ -33,6 +33,8 @@ class Binomial(Family):
         return 2 * (log_ratio(y, mean) + log_ratio(1 - y, 1 - mean))
 
     def saturated(self, y: Vector, size: Any) -> Any:
+        if np.all(size == 1) and (y * y == y).all():
+            return 0.0
         hits, misses = y * size, (1 - y) * size
         ways = gammaln(size + 1) - gammaln(hits + 1) - gammaln(misses + 1)
         return ways + xlogy(hits, y) + xlogy(misses, 1 - y)

@@ -14,11 +14,16 @@ from varcoef._engine.families.family import Family, negative, not_positive, tail
 from varcoef._engine.families.gamma import Gamma, gamma_cdf, gamma_quantile
 from varcoef._engine.families.gaussian import Gaussian
 from varcoef._engine.families.inverse_gaussian import InverseGaussian
+from varcoef._engine.families.likelihood import Working
 from varcoef._engine.families.link import LOG, Link
 from varcoef._engine.families.poisson import Poisson
+from varcoef._engine.rows.rows import Rows
 
 # Of the logit of power - 1, so that the power lies within 1.02 and 1.98; and of the log scale.
 SEARCH_REACH = np.array([4.0, 60.0])
+
+# Near a power of 1 the jumps are all alike, so the density ripples and needs a finer table.
+RIPPLING_POWER, FINE_STEP, COARSE_STEP = 1.2, 0.02, 0.08
 
 # At these powers the general formula for the deviance divides by zero, or needs a mean above it.
 _WHOLE_POWERS = {0: Gaussian(LOG), 1: Poisson(LOG), 2: Gamma(LOG), 3: InverseGaussian(LOG)}
@@ -36,9 +41,18 @@ class Tweedie(Family):
         power = self.parameter
         if power in _WHOLE_POWERS:
             return _WHOLE_POWERS[power].unit_deviance(y, mean)
-        scaled = mean ** (1 - power)
-        saturated = y ** (2 - power) / ((1 - power) * (2 - power))
-        return 2 * (saturated - y * scaled / (1 - power) + mean * scaled / (2 - power))
+        return 2 * self._half_deviance(y, mean, mean ** (1 - power))
+
+    def _half_deviance(self, y: Vector, mean: Array, mean_over_variance: Array) -> Vector:
+        one, two = 1 - self.parameter, 2 - self.parameter
+        return y**two / (one * two) + (mean / two - y / one) * mean_over_variance
+
+    def unweighted(self, rows: Rows, eta: Vector) -> Working:
+        if self.link.name != "log" or self.parameter in _WHOLE_POWERS:
+            return super().unweighted(rows, eta)
+        mean, ratio = self.mean(eta), np.exp((1 - self.parameter) * eta)  # quicker than powers
+        root = np.sqrt(mean * ratio)
+        return root, (rows.y / mean - 1) * root, self._half_deviance(rows.y, mean, ratio)
 
     def saturated(self, y: Vector, size: Any) -> Any:
         power = self.parameter
@@ -51,7 +65,8 @@ class Tweedie(Family):
         log_y, precision = np.log(y[positive]), np.broadcast_to(size, y.shape)[positive]
         log_jumps = np.log(precision / (2 - power)) + (2 - power) * log_y
         result = np.zeros(len(y))
-        result[positive] = _tabulated(partial(_jump_series, power), log_jumps) - log_y
+        step = FINE_STEP if power < RIPPLING_POWER else COARSE_STEP
+        result[positive] = _tabulated(partial(_jump_series, power), log_jumps, step) - log_y
         return result
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
@@ -105,7 +120,7 @@ def _jump_series(power: float, log_jumps: Vector) -> Vector:
     )
 
 
-def _tabulated(function: Callable[[Vector], Vector], x: Vector, step: float = 0.02) -> Vector:
+def _tabulated(function: Callable[[Vector], Vector], x: Vector, step: float) -> Vector:
     """Interpolate a costly smooth function, if that takes fewer evaluations."""
     if not x.size or np.ptp(x) / step + 8 > len(x) / 2:
         return function(x)

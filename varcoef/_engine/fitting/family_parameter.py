@@ -8,11 +8,12 @@ import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.families.family import Family
+from varcoef._engine.fitting.condensed import Condensed, condensed
 from varcoef._engine.fitting.convergence import stopped
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows
 from varcoef._engine.solve.newton import minimize
 from varcoef._engine.solve.taylor import Taylor, differenced
 
@@ -41,17 +42,18 @@ def with_family_parameter(
 def _best_family(solution: Solution) -> tuple[Family, float]:
     """Return the family at its best parameter, and by how much that lowered the deviance."""
     task, family = solution.task, solution.task.family
-    means = task.source.map(partial(_with_mean, family, solution.predictor))
+    marginal = task.posterior is not None and task.design.has_random_effects
+    parts = [] if marginal else task.source.gather(partial(_condensed, family, solution.predictor))
     # The penalized degrees of freedom per row bring in REML's allowance for what curves absorb.
     leverage = (solution.total_edf - task.penalties.unpenalized.sum()) / task.totals.nobs
     start, *bounds = family.search_range(solution.model.scale(solution.minimum))
     curvatures = []
 
     def values_at(points: Matrix) -> Vector:
-        if task.posterior is not None and task.design.has_random_effects:
-            trials = map(family.searched, points)
+        trials = map(family.searched, points)
+        if marginal:
             return -2 * np.array([task.posterior.log_likelihood(solution, *t) for t in trials])
-        return means.reduce(partial(_restricted_deviance, family, leverage, points))
+        return np.array([sum(p.restricted_deviance(*t, leverage) for p in parts) for t in trials])
 
     def criterion(x: Vector) -> Taylor:
         found = differenced(values_at, SPACING, x)
@@ -64,18 +66,5 @@ def _best_family(solution: Solution) -> tuple[Family, float]:
     return family.searched(best)[0], gain if found else np.inf
 
 
-def _with_mean(
-    family: Family, predictor: Callable[[Rows], Array], chunk: Chunk
-) -> tuple[Rows, Vector]:
-    return chunk.rows, family.mean(predictor(chunk.rows))
-
-
-def _restricted_deviance(
-    family: Family, leverage: float, points: Matrix, part: tuple[Rows, Vector]
-) -> Vector:
-    rows, mean = part
-    values = []
-    for trial, scale in map(family.searched, points):
-        absorbed = np.sum(np.log(scale * trial.variance(mean)) * or_one(rows.frequency))
-        values.append(-2 * trial.loglike(rows, mean, scale) - leverage * absorbed)
-    return np.array(values)
+def _condensed(family: Family, predictor: Callable[[Rows], Array], chunk: Chunk) -> Condensed:
+    return condensed(family, chunk.rows, family.mean(predictor(chunk.rows)))

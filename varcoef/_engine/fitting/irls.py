@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from varcoef._engine.arrays import Vector
+from varcoef._engine.arrays import TINY, Vector
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
@@ -27,6 +27,7 @@ from varcoef._engine.solve.minimum import Minimum, constrained
 # Weights far from their final values would only mislead the choice of penalty. They count as
 # near once a step's chi-square per row is this small, or after so many steps.
 NEAR_DECREMENT, COLD_STEPS = 0.03, 3
+FASTEST_RATE = 5e-3  # that is trusted, since the weights stay those from before the last step
 CANCELLED = 1e-6  # if less of its sum of squares is left, a linear fit is refined by more passes
 MAX_REFINEMENTS = 3
 ROUNDING_DECREMENT = 1e-6  # a chi-square that the deviance may be too coarse to show
@@ -51,6 +52,8 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
     floor = ROUNDING_RSS * gram.pearson + 1e-200
     first_information = gram.information.trace()
     started_near, decrement = task.family.linear or start is not None, np.inf
+    # Variances and submodels converge more slowly than the first steps suggest.
+    fastest = 1 if task.design.level_factors or task.family.submodels else FASTEST_RATE
 
     for n_iter in range(1, task.maxiter + 1):
         model = working_model(task, gram, coef, floor)
@@ -60,14 +63,16 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
         target = levels.appended(feasible_minimum(task, minimum))
         step = target - coef
         distance = minimum.distance(target[:n_coef], coef[:n_coef]) + levels.distance(step)
-        decrement = distance / model.scale(minimum)
+        before, decrement = decrement, distance / model.scale(minimum)
+        # What a step leaves is at most as much smaller than it as it is than the last.
+        rate = np.clip(decrement / (before + TINY), fastest, 1) if n_iter > 1 else 1
 
         separated = separation.shares(step[:n_coef], decrement, minimum, n_iter > COLD_STEPS)
         if separated.any():
             reason = "separation"
             break
         exact = task.family.linear and _accurate(minimum, n_iter)
-        short = comparable and decrement < task.tol * nobs and not separation.suspected
+        short = comparable and rate * decrement < task.tol * nobs and not separation.suspected
         if near and settled and (exact or short):
             coef, reason = target, "exact" if exact else "tolerance"
             break

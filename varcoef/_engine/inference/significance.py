@@ -86,13 +86,13 @@ def significance(
     directions = data.regression @ own
     others = directions.copy()
     others[index] = 0
-    variance = others.T @ uncertainty.bias(dispersion, minimum.penalty) @ others
+    variance = uncertainty.bias(dispersion, minimum, others)
     if change is not None:
         directions = change @ directions
     if uncertainty.meat is None:
         variance = uncertainty.scale * np.eye(own.shape[1])
     else:
-        variance += directions.T @ uncertainty.meat @ directions
+        variance += directions.T @ (uncertainty.compact_meat @ directions)
     score = (data.score + data.information @ center[index]) @ own
     return Significance(directions, score, variance, estimated, copies)
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score_at
 from varcoef._engine.smoothing.mixture import mixture
 from varcoef._engine.smoothing.prior import Prior
-from varcoef._engine.solve.linear_algebra import invert, positive_part
+from varcoef._engine.solve.linear_algebra import compact, invert, positive_part
 from varcoef._engine.solve.minimum import Minimum
 
 N_LEADING = 5  # directions of a curve, over which its dispersion is averaged
@@ -44,7 +45,8 @@ class Uncertainty:
 
         A curve is its varying coefficients and their roughness. Other coefficients get NaN.
         """
-        result, information = np.full(len(self.pinned), np.nan), self.minimum.quadratic.information
+        result = np.full(len(self.pinned), np.nan)
+        information, meat = self.minimum.quadratic.compact_information, self.compact_meat
         for where, roughness in curves:
             result[where] = self.scale
             if self.meat is None:
@@ -53,9 +55,13 @@ class Uncertainty:
             leading = likely_directions(data, np.diag(roughness**-0.5))[:, :N_LEADING]
             if leading.size:
                 along = data.regression @ leading
-                ratio = np.vdot(along, self.meat @ along) / np.vdot(along, information @ along)
+                ratio = np.vdot(along, meat @ along) / np.vdot(along, information @ along)
                 result[where] = max(ratio, self._least_dispersion)
         return result
+
+    @cached_property
+    def compact_meat(self) -> Any:
+        return None if self.meat is None else compact(self.meat)
 
     @cached_property
     def _least_dispersion(self) -> float:
@@ -64,11 +70,13 @@ class Uncertainty:
         ratios = self.meat.diagonal()[information > 0] / information[information > 0]
         return max(LEAST_DISPERSION * ratios.mean(), 1e-18 * self.scale, TINY**0.5)
 
-    def bias(self, dispersion: Vector, penalty: Matrix) -> Matrix:
-        """Return what coefficients drawn from their priors add to the score's variance."""
-        root = np.sqrt(np.where(np.isnan(dispersion), self.scale, dispersion))
+    def _root(self, dispersion: Vector) -> Vector:
+        return np.sqrt(np.where(np.isnan(dispersion), self.scale, dispersion))
 
-        return penalty * np.outer(root, root)
+    def bias(self, dispersion: Vector, minimum: Minimum, directions: Matrix) -> Matrix:
+        """Return what coefficients drawn from their priors add to the variance of some scores."""
+        scaled = directions * self._root(dispersion)[:, None]
+        return scaled.T @ (minimum.compact_penalty @ scaled)
 
     def conditional(self, dispersion: Vector) -> Matrix:
         """Return sampling variance plus expected smoothing bias, given the penalty."""
@@ -76,7 +84,9 @@ class Uncertainty:
         bread = minimum.inverse if self.bread is None else invert(self.bread + minimum.penalty)
         if self.meat is None:
             return self.scale * bread
-        return bread @ (self.meat + self.bias(dispersion, minimum.penalty)) @ bread
+        root = self._root(dispersion)
+        left = compact(self.meat + minimum.penalty * np.outer(root, root)) @ bread
+        return minimum.factored.solve(left) if self.bread is None else bread @ left
 
     def unconditional(
         self, dispersion: Vector, priors: list[Prior], edf_power: float, recenter: bool = False
@@ -86,7 +96,7 @@ class Uncertainty:
         Return the covariance about the estimate plus a shift, which is zero unless ``recenter``.
         """
         conditional = self.conditional(dispersion)
-        covariance, shift = conditional.copy(), np.zeros(len(conditional))
+        shift, regressions, spreads = np.zeros(len(conditional)), [], []
         for prior in priors:
             index, scale = prior.where, dispersion[prior.where][0]
             data, estimate = efficient_score_at(self.minimum, index), self.minimum.coef[index]
@@ -94,9 +104,12 @@ class Uncertainty:
             center = posterior.mean if recenter else estimate
             extra = positive_part(scale * posterior.within() - conditional[index][:, index])
             extra += posterior.spread(center)
-            covariance += data.regression @ extra @ data.regression.T
+            regressions.append(data.regression)
+            spreads.append(data.regression @ extra)
             shift += data.regression @ (center - estimate)
-        free = ~self.pinned
+        free, covariance = ~self.pinned, conditional
+        if priors:
+            covariance = covariance + np.hstack(spreads) @ np.hstack(regressions).T
         return (covariance + covariance.T) / 2 * np.outer(free, free), shift * free
 
 

@@ -34,6 +34,21 @@ class Moments:
         return np.maximum(self.highest - center, center - self.lowest)
 
 
+def moments_of_slots(z: Matrix, slots: Matrix, n_columns: int, count: Vector | None) -> Moments:
+    """Summarise columns that are zero wherever no slot names them."""
+    n, key, values = z.shape[1], slots.ravel(), z.ravel()
+    total, weight = (n, np.ones(z.size)) if count is None else (count.sum(), np.tile(count, len(z)))
+    mean = np.bincount(key, weight * values, n_columns) / total
+    has_zeros = np.bincount(key, minlength=n_columns) < n
+    squares = np.bincount(key, weight * (values - mean[key]) ** 2, n_columns)
+    squares += has_zeros * (total - np.bincount(key, weight, n_columns)) * mean**2
+    lowest, highest = (np.where(has_zeros, 0, start) for start in (np.inf, -np.inf))
+    np.minimum.at(lowest, key, values)
+    np.maximum.at(highest, key, values)
+    varies = highest > lowest
+    return Moments(float(total), np.where(varies, mean, lowest), squares * varies, lowest, highest)
+
+
 def moments(columns: Matrix, count: Vector | None = None) -> Moments:
     """Summarise (n_columns, n) values."""
     total = columns.shape[1] if count is None else count.sum()

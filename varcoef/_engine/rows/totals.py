@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from varcoef._engine.arrays import Vector
-from varcoef._engine.rows.moments import Moments, moments
+from varcoef._engine.rows.moments import Moments, moments, moments_of_slots
 from varcoef._engine.rows.rows import Rows, or_one
 
 
@@ -59,13 +59,16 @@ class Totals:
         return self.response / self.weight
 
 
-def totals(rows: Rows, response: Any, stride: int) -> Totals:
+def totals(rows: Rows, n_columns: list[int], response: Any, stride: int) -> Totals:
     """Summarise rows, and keep every ``stride``-th if that is more than 1."""
     none = np.empty((0, rows.n))
     spreads = (none if block.shared is None else block.shared.std(axis=1) for block in rows.blocks)
     count = rows.frequency if rows.sampling is None else rows.sampling
     return Totals(
-        columns=[moments(block.z, count) for block in rows.blocks],
+        columns=[
+            moments(b.z, count) if b.slots is None else moments_of_slots(b.z, b.slots, size, count)
+            for b, size in zip(rows.blocks, n_columns, strict=True)
+        ],
         shared=[moments(spread, count) for spread in spreads],
         sizes=[rows.n],
         weight=rows.n if rows.weight is None else float(rows.weight.sum()),

@@ -8,9 +8,9 @@ import numpy as np
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.smoothing.criterion import Criterion
 from varcoef._engine.smoothing.level_choice import choose_levels
-from varcoef._engine.smoothing.mixture import sweep
 from varcoef._engine.smoothing.process_choice import choose_process
 from varcoef._engine.smoothing.strengths import Strengths
+from varcoef._engine.smoothing.sweep import sweep
 from varcoef._engine.smoothing.working_model import WorkingModel
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.minimum import Minimum, solve
@@ -88,7 +88,7 @@ def with_best_penalties(model: WorkingModel, choice: Choice, tol: float, scan: b
         minimum = solve(levels.quadratic[0], model.penalty(strengths))
     if priors := list(penalties.averaged.values()):
         penalty = sweep(minimum, priors, model.scales(minimum), penalties.fixed)
-        base = strengths.base.copy()
+        base = strengths.base.copy() if strengths.rho.size else penalty
         for prior in priors:
             base[prior.where, prior.where] = penalty[prior.where, prior.where]
         strengths, minimum = replace(strengths, base=base), solve(minimum.quadratic, penalty)

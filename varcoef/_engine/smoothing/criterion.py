@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
-from varcoef._engine.solve.linear_algebra import solve_factored
 from varcoef._engine.solve.minimum import Minimum, solve
 from varcoef._engine.solve.quadratic import Quadratic
 from varcoef._engine.solve.taylor import Taylor
@@ -116,7 +115,7 @@ def _reml_parts(fit: Minimum, weighted: Matrix) -> tuple[Taylor, Taylor]:
 def _loss(fit: Minimum, test: Quadratic, weighted: Matrix) -> Taylor:
     """Return the test rows' sum of squares, by implicit differentiation of the coefficients."""
     score = test.score_at(fit.coef)
-    minimum: Array = solve_factored(fit.factor, np.vstack([weighted * fit.coef, score]).T)
+    minimum: Array = fit.factored.solve(np.vstack([weighted * fit.coef, score]).T)
     moves, adjoint = -minimum[:, :-1], minimum[:, -1]
     slope = -2 * score @ moves
     mixed = (weighted * adjoint) @ moves

@@ -9,8 +9,8 @@ import numpy as np
 from varcoef._engine.arrays import NO_INFORMATION, TINY, Matrix, Vector
 from varcoef._engine.smoothing.choice import Choice
 from varcoef._engine.smoothing.lasso_path import LassoPath, group_norms, solve_lasso
-from varcoef._engine.smoothing.mixture import sweep
 from varcoef._engine.smoothing.strengths import Strengths
+from varcoef._engine.smoothing.sweep import sweep
 from varcoef._engine.smoothing.working_model import ABSENT_LEVEL_RIDGE, WorkingModel
 from varcoef._engine.solve.linear_algebra import invert
 from varcoef._engine.solve.minimum import Minimum, solve

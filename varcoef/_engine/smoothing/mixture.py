@@ -4,18 +4,14 @@ With information F and score s, prior i gives the mean V_i s. Their average is (
 which is itself a penalized fit: its penalty is (sum w_i V_i)^-1 - F.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import lapack
 
 from varcoef._engine.arrays import Array, Matrix, Vector
-from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score
+from varcoef._engine.smoothing.efficient_score import EfficientScore
 from varcoef._engine.smoothing.prior import Prior
-from varcoef._engine.solve.linear_algebra import invert, positive_part
-from varcoef._engine.solve.minimum import Minimum
 
 GRID = np.linspace(0, 1, 32)  # of log strengths, from the weakest to the strongest
 
@@ -23,7 +19,6 @@ GRID = np.linspace(0, 1, 32)  # of log strengths, from the weakest to the strong
 WEAKEST_SIGNAL = 0.3  # less is as good as constant
 DETECTABLE_SIGNAL = 10.0
 STRONGEST_SIGNAL = 1e12
-LEAST_VARIANCE_SHARE = 1e-8  # of what the data alone would leave; it bounds the penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +33,10 @@ class Mixture:
 
     def within(self) -> Matrix:
         """Return the average posterior covariance."""
-        roots = self.directions * np.sqrt(self.weight[:, None] @ self.variance)
-        stacked = roots.swapaxes(0, 1).reshape(roots.shape[1], -1)
-        return stacked @ stacked.T
+        size = np.sqrt(self.weight[:, None] @ self.variance)[:, 0]
+        used = self.directions.any(axis=1)  # shapes of low rank are padded with zeros
+        stacked = self.directions.mT[used] * size[used, None]
+        return stacked.T @ stacked
 
     @cached_property
     def means(self) -> Array:
@@ -60,9 +56,9 @@ class Mixture:
 
 def mixture(data: EfficientScore, scale: float, prior: Prior, edf_power: float = 0) -> Mixture:
     """``edf_power`` favours priors with more degrees of freedom, for honest intervals."""
-    values, vectors = np.linalg.eigh(prior.roots.mT @ data.information @ prior.roots)
-    values = np.maximum(values, 0)
-    directions = prior.roots @ vectors
+    if id(prior.roots) not in data.memo:  # which holds on to them, so that the id stays theirs
+        data.memo[id(prior.roots)] = prior.roots, *_spectra(data.information, prior)
+    _, values, directions = data.memo[id(prior.roots)]
     score = data.score @ directions
 
     # Strengths are uniform in the logarithm, up to far more than the data could support.
@@ -84,26 +80,14 @@ def mixture(data: EfficientScore, scale: float, prior: Prior, edf_power: float =
     return Mixture(directions, variance, score, weight / weight.sum(), strength)
 
 
-def sweep(minimum: Minimum, priors: Sequence[Prior], scales: Vector, fixed: Vector) -> Matrix:
-    """Return the penalty after averaging each curve in turn; a ``fixed`` ridge stays in it.
-
-    ``scales`` gives the dispersion at each coefficient.
-    """
-    penalty, inverse = minimum.penalty.copy(), minimum.inverse.copy()
-    for prior in priors:
-        index = prior.where
-        data = efficient_score(minimum.quadratic, penalty, inverse, index)
-        ridge = np.diag(fixed[index])
-        data = data._replace(information=data.information + ridge)
-        covariance = mixture(data, scales[index][0], prior).within()
-        covariance += np.eye(len(covariance)) * (LEAST_VARIANCE_SHARE / data.typical)
-        own = invert(covariance) - data.information
-        if lapack.dpotrf(own)[1]:
-            # Under an overwhelming signal the penalty is smaller than that bound's effect.
-            own = positive_part(own) + np.eye(len(own)) * (
-                0.1 * LEAST_VARIANCE_SHARE * data.typical
-            )
-        penalty[index, index] = own + ridge
-        if prior is not priors[-1]:
-            inverse += data.regression @ (covariance - inverse[index, index]) @ data.regression.T
-    return penalty
+def _spectra(information: Matrix, prior: Prior) -> tuple[Matrix, Array]:
+    """Return, for each shape, the directions that are independent, and their information."""
+    if prior.ranks is None:
+        values, vectors = np.linalg.eigh(prior.roots.mT @ information @ prior.roots)
+        return np.maximum(values, 0), prior.roots @ vectors
+    values, directions = np.zeros(prior.roots.shape[::2]), np.zeros(prior.roots.shape)
+    for i, rank in enumerate(prior.ranks):
+        root = prior.roots[i, :, :rank].copy()
+        values[i, :rank], vectors = np.linalg.eigh(root.T @ information @ root)
+        directions[i, :, :rank] = root @ vectors
+    return np.maximum(values, 0), directions

@@ -16,8 +16,8 @@ from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.sample import quantiles
-from varcoef._engine.smoothing.mixture import sweep
 from varcoef._engine.smoothing.prior import single_prior
+from varcoef._engine.smoothing.sweep import sweep
 from varcoef._engine.solve.minimum import solve
 from varcoef._engine.solve.quadratic import Quadratic
 
@@ -83,7 +83,7 @@ def _values(variable: Variable, design: Design, rows: Rows, fitted: Vector) -> V
     block, index = variable
     part = rows.blocks[block]
     if index >= 0:
-        return part.z[index]
+        return part.column(index)
     return design.blocks[block].basis.places(part.cell, part.t)[-1 - index]
 
 

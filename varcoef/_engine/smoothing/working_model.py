@@ -48,6 +48,8 @@ class WorkingModel:
         return eliminate(gram, self.at, root, rss, self.penalties.pinned)
 
     def penalty(self, strengths: Strengths) -> Matrix:
+        if not strengths.rho.size:
+            return strengths.base
         return strengths.base + np.diag(np.exp(strengths.rho) @ self.penalties.components)
 
     def scale(self, minimum: Minimum) -> float:

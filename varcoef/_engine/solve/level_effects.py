@@ -61,6 +61,8 @@ class LevelEffects:
     def reduced(self, gram: Gram) -> Matrix:
         """Return another pass's X'WX, with what the effects absorb taken from each row."""
         sums = gram.by_level
+        if not len(self.regression):
+            return gram.information
         absorbed = self.regression.T @ (sums.cross[0, :, :-1] - 0.5 * sums.times(self.regression))
         return gram.information - absorbed - absorbed.T
 
@@ -82,8 +84,9 @@ def eliminate(
             products = _without_absorbed(products, gram.products)
         # Pinned coefficients go to zero, and the effects follow them there.
         effects = effects + solved[:, -1] + solved[:, :-1] @ (at[:n_coef] * pinned)
-    information = np.ascontiguousarray(products[:, :-1, :-1])
-    quadratic = Quadratic(information, products[:, :-1, -1], rss, at[:n_coef]).without(pinned)
+    quadratic = Quadratic(products[:, :-1, :-1], products[:, :-1, -1], rss, at[:n_coef]).without(
+        pinned
+    )
     return LevelEffects(quadratic, system, solved[:, :-1] * ~pinned, effects)
 
 

@@ -1,16 +1,21 @@
 """The factorisations that every solve stands on."""
 
 import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy import sparse
 from scipy.linalg import lapack
 
-from varcoef._engine.arrays import TINY, Array, Matrix
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef.exceptions import VarcoefWarning
 
 # Shares of the diagonal that are added in turn until a factor exists. The first three are
 # within the rounding of sums over rows; the others change the answer, so they warn.
 ROUNDING_RIDGES, REPAIR_RIDGES = (1e-13, 1e-11, 1e-9), (1e-7, 1e-5, 1e-3, 1e-1)
+LEAST_SPARSE, SPARSE_SHARE = 400, 0.12  # rows, and the share of entries, at which sparsity pays
 
 
 def cholesky(matrix: Matrix) -> Matrix:
@@ -35,6 +40,45 @@ def cholesky(matrix: Matrix) -> Matrix:
         "The model's information matrix is not finite and positive definite. Rescale columns "
         "that hold extreme values, or choose a link that suits the response."
     )
+
+
+@dataclass(frozen=True, eq=False)
+class Factored:
+    """A dense matrix, by its Cholesky factor."""
+
+    upper: Matrix
+
+    def solve(self, right: Array) -> Array:
+        return solve_factored(self.upper, right) if right.size else right
+
+    def columns(self, index: slice | Vector) -> Matrix:
+        """Of the inverse."""
+        return self.inverse[:, index]
+
+    def diagonal_with(self, other: Any) -> Vector:
+        """Of the inverse times a symmetric matrix."""
+        if sparse.issparse(other):
+            return (other * self.inverse).sum(axis=1)
+        return np.vecdot(self.inverse, other)
+
+    @cached_property
+    def inverse(self) -> Matrix:
+        return invert_factored(self.upper)
+
+    @property
+    def log_det(self) -> float:
+        return 2 * np.log(self.upper.diagonal()).sum()
+
+
+def compact(matrix: Matrix) -> Any:
+    """Return a large matrix that is mostly zeros as a sparse one, and any other as it is."""
+    if (
+        len(matrix) < LEAST_SPARSE
+        or np.count_nonzero(matrix[::31]) > SPARSE_SHARE * matrix[::31].size
+    ):
+        return matrix
+    where = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
+    return sparse.csr_array((matrix[where], where), matrix.shape)
 
 
 def solve_factored(factor: Matrix, right: Array) -> Array:

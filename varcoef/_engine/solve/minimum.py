@@ -1,13 +1,15 @@
 """The minimum of a quadratic plus a penalty, with or without linear constraints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
-from varcoef._engine.solve.linear_algebra import cholesky, invert_factored, solve_factored
+from varcoef._engine.solve.bordered import Bordered, bordered
+from varcoef._engine.solve.linear_algebra import Factored, cholesky, compact
 from varcoef._engine.solve.quadratic import Quadratic
 
 
@@ -17,36 +19,46 @@ class Minimum:
 
     quadratic: Quadratic
     penalty: Matrix
-    factor: Matrix
+    compact_penalty: Any
+    factored: Factored | Bordered  # the information plus the penalty
     coef: Vector
+    memo: dict = field(default_factory=dict, init=False)  # for what others derive from it
 
-    @cached_property
+    @property
+    def factor(self) -> Matrix:
+        return self.factored.upper
+
+    @property
     def inverse(self) -> Matrix:
-        return invert_factored(self.factor)
+        return self.factored.inverse
 
     @cached_property
     def edf(self) -> Vector:
-        return np.vecdot(self.inverse, self.quadratic.information)
+        return self.factored.diagonal_with(self.quadratic.compact_information)
 
     @property
     def log_det(self) -> float:
-        return 2 * np.log(self.factor.diagonal()).sum()
+        return self.factored.log_det
 
     @cached_property
     def objective(self) -> float:
-        return float(self.quadratic(self.coef) + self.coef @ self.penalty @ self.coef)
+        return float(self.quadratic(self.coef) + self.coef @ self.compact_penalty @ self.coef)
 
     def distance(self, coef: Vector, origin: Vector | None = None) -> float:
         """Return the weighted sum of squares by which eta differs from that at ``origin``."""
         step = coef - (self.coef if origin is None else origin)
-        return max(float(step @ self.quadratic.information @ step), 0.0)
+        return max(float(step @ self.quadratic.compact_information @ step), 0.0)
 
 
 def solve(quadratic: Quadratic, penalty: Matrix) -> Minimum:
-    factor = cholesky(quadratic.information + penalty)
+    information, own = quadratic.information, compact(penalty)
+    factored: Factored | Bordered | None = None
+    if quadratic.blocks is not None and own is not penalty:
+        factored = bordered(quadratic.compact_information + own, quadratic.blocks)
+    factored = factored or Factored(cholesky(information + penalty))
     # Solving for the step, not the coefficients, lets each pass refine the last.
-    step = solve_factored(factor, quadratic.score - penalty @ quadratic.origin)
-    return Minimum(quadratic, penalty, factor, quadratic.origin + step)
+    step = factored.solve(quadratic.score - own @ quadratic.origin)
+    return Minimum(quadratic, penalty, own, factored, quadratic.origin + step)
 
 
 def constrained(minimum: Minimum, matrix: Matrix, bound: Vector) -> Vector:

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.solve.bordered import find_blocks
+from varcoef._engine.solve.linear_algebra import compact
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,7 +21,12 @@ class Quadratic:
     origin: Vector
 
     def __getitem__(self, fold: int) -> "Quadratic":
-        return Quadratic(self.information[fold], self.score[fold], self.rss[fold], self.origin)
+        return self._folds[fold]
+
+    @cached_property
+    def _folds(self) -> list["Quadratic"]:
+        parts = zip(self.information, self.score, self.rss, strict=True)
+        return [Quadratic(*each, self.origin) for each in parts]
 
     def __sub__(self, other: "Quadratic") -> "Quadratic":
         return Quadratic(
@@ -28,7 +36,19 @@ class Quadratic:
             self.origin,
         )
 
+    @cached_property
+    def compact_information(self) -> Any:
+        return compact(self.information) if self.information.ndim == 2 else self.information
+
+    @cached_property
+    def blocks(self) -> Vector | None:
+        """Of the information, if it is sparse and has any."""
+        own = self.compact_information
+        return None if isinstance(own, np.ndarray) else find_blocks(own)
+
     def score_at(self, coef: Array) -> Array:
+        if self.information.ndim == coef.ndim + 1 == 2:
+            return self.score - self.compact_information @ (coef - self.origin)
         return self.score - (self.information @ (coef - self.origin)[..., None])[..., 0]
 
     @cached_property
@@ -40,7 +60,8 @@ class Quadratic:
 
     def substituted(self, old_from_new: Matrix) -> "Quadratic":
         zero = np.zeros(len(self.origin))
-        information = old_from_new.T @ self.information @ old_from_new
+        change = compact(old_from_new)
+        information = np.ascontiguousarray(change.T @ self.information @ change)
         return Quadratic(information, self.score_at_zero @ old_from_new, self(zero), zero)
 
     def without(self, pinned: Vector) -> "Quadratic":

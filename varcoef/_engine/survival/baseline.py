@@ -116,7 +116,7 @@ def _columns(design: Design, rows: Rows) -> Matrix:
     """Return the multipliers over follow-up, and then the rest of the design."""
     varying, rest = [], []
     for block, part in zip(design.blocks, rows.blocks, strict=True):
-        z = part.z - block.center[:, None]
+        z = block.centered(part)
         if block.over_follow_up:
             varying.append(z)
         else:

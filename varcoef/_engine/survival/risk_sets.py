@@ -138,7 +138,7 @@ def _columns(
     for b in sorted(range(len(design.blocks)), key=lambda b: b not in varying):
         block, part = design.blocks[b], rows.blocks[b]
         values = None if sizes[b] == 1 else basis_values(block, part).T.take(row, axis=0).T
-        for z, center in zip(part.z, block.center, strict=True):
+        for z, center in zip(part.columns(block.n_columns), block.center, strict=True):
             own = z.take(row) - center
             columns[top : top + sizes[b]] = own if values is None else own * values
             top += sizes[b]

@@ -47,10 +47,14 @@ def no_variation(fit: Fit) -> Iterator[Finding]:
     for curve in fit.layout.curves:
         block = rows.blocks[curve.block]
         over_follow_up = encoder.blocks[curve.block].over_follow_up
-        if curve.smooth.surface or curve.channel >= len(block.z) or over_follow_up:
+        if (
+            curve.smooth.surface
+            or curve.channel >= len(encoder.blocks[curve.block].own)
+            or over_follow_up
+        ):
             continue
         (axis,), (x,) = curve.smooth.axes, curve.smooth.basis.places(block.cell, block.t)
-        z = block.z[curve.channel]
+        z = block.column(curve.channel)
         flat = _flat_bins(x, z)
         if encoder.is_factor(curve.column):  # a level's curve is informed wherever it has rows
             flat &= np.bincount((x * N_BINS).astype(int).clip(0, N_BINS - 1), z, N_BINS) == 0

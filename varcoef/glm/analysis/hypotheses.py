@@ -22,6 +22,9 @@ Tests = dict[str, dict[str, float]]  # by the test's name, p-values by curve or 
 TEST_NAMES = ("p_zero", "p_constant", "p_equal", "p_parallel")
 CONSTANT_ROOT = 3.0  # how much likelier a signal is in a curve's mean than in its trend
 N_SMOOTHEST_OF_RIVAL = 2
+# Among many levels only the smoothest functions are compared, which carry nearly all of the
+# test's weight; its time grows as the cube of their number.
+MOST_DIFFERENCES, LEAST_OF_LEVEL = 600, 5
 FREE_RIDGE = 1e-8  # share of its information, on a rival's column that may repeat others
 
 
@@ -88,7 +91,8 @@ class Hypotheses:
             others = curves[1:]
             for curve in others:
                 change[curve.positions, first.positions] = 1
-        part = slice(0 if with_mean else 1, None)
+        by_size = np.argsort(-_prior_root(first), kind="stable")[0 if with_mean else 1 :]
+        part = np.sort(by_size[: max(MOST_DIFFERENCES // len(others), LEAST_OF_LEVEL)])
         index = np.concatenate([curve.positions[part] for curve in others])
         # Differences from one level are correlated; allowing for it makes that choice immaterial.
         root = np.kron(symmetric_root(np.eye(len(others)) + 1), np.diag(_prior_root(first)[part]))

@@ -97,7 +97,7 @@ def _coef_df(fit: Fit, uncertainty: Uncertainty) -> Vector:
     functionals = layout.transform[positions] * ~uncertainty.pinned
     free = functionals.any(axis=1)
     result[positions[free]] = uncertainty.df_along(
-        uncertainty.minimum.inverse @ functionals[free].T
+        uncertainty.minimum.factored.solve(functionals[free].T)
     )
     for curve, index in zip(layout.curves, smoothest, strict=True):
         result[curve.varying] = typical_df(result[np.r_[curve.constant, index]])
@@ -135,7 +135,7 @@ def _dropped_variance(fit: Fit) -> Any:
 
 def _corrected_edf(solution: Solution, dispersion: Vector, priors: list[Prior]) -> float:
     """As Wood, Pya and Saefken (2016), who bound it by the edf of a bias-corrected smoother."""
-    minimum, information = solution.minimum, solution.minimum.quadratic.information
+    minimum, information = solution.minimum, solution.minimum.quadratic.compact_information
     extra = 0.0
     for prior in priors:
         index, scale = prior.where, dispersion[prior.where][0]
@@ -143,7 +143,7 @@ def _corrected_edf(solution: Solution, dispersion: Vector, priors: list[Prior]) 
         posterior = mixture(data, scale, prior)
         wider = positive_part(posterior.within() - minimum.inverse[index][:, index])
         wider += posterior.spread(minimum.coef[index]) / scale
-        extra += np.vdot(wider, data.regression.T @ information @ data.regression)
-    influence = minimum.inverse @ information
+        extra += np.vdot(wider, data.regression.T @ (information @ data.regression))
+    influence = information @ minimum.inverse
     bound = 2 * influence.trace() - np.vdot(influence, influence.T)
     return float(min(influence.trace() + extra, bound) + solution.level_edf)

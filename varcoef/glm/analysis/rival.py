@@ -93,7 +93,10 @@ def _nonlinearities(fit: Fit) -> Iterator[Rival]:
 
 def _powers(block: int, own: list[int], mean: float, sd: float, count: int, rows: Rows) -> Matrix:
     """The inverse sine keeps a skewed multiplier's far values from taking all the powers."""
-    t = np.arcsinh((rows.blocks[block].z[own].sum(axis=0) - mean) / sd)
+    part = rows.blocks[block]
+    x = (part.z[own] if part.slots is None else part.z * np.isin(part.slots, own)).sum(axis=0)
+    x = (x - mean) / sd
+    t = np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)  # np.arcsinh takes twice as long
     powers = np.empty((count, rows.n))
     for before, power in pairwise([t, *powers]):
         np.multiply(before, t, out=power)

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from scipy.special import ndtri
+
+from varcoef._engine.inference.missed_signal import missed_signal
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.fitting.options import make_options
 from varcoef.glm.fitting.prepare import prepare
@@ -12,16 +15,18 @@ from varcoef.glm.limits import MAX_BASIS_SIZE
 from varcoef.glm.record.finding import Finding
 
 MOST_COEFFICIENTS = 1000  # larger models are not refitted
+# A refit takes several fits' time, so the residuals or the degrees of freedom must call for it.
+FALSE_ALARMS, ROOMY_SHARE = 0.02, 0.55
 
 
 def small_bases(fit: Fit) -> Iterator[Finding]:
-    if not fit.layout.curves:
+    if not (blocks := _in_doubt(fit)):
         return
     if fit.layout.design.n_coef > MOST_COEFFICIENTS:
         yield _skipped(f"the model has over {MOST_COEFFICIENTS:,} coefficients.")
         return
     try:
-        richer = _with_finer_bases(fit)
+        richer = _with_finer_bases(fit, blocks)
     except ValueError as error:
         yield _skipped(f"larger ones could not be fitted. {error}")
         return
@@ -38,16 +43,28 @@ def small_bases(fit: Fit) -> Iterator[Finding]:
             )
 
 
+def _in_doubt(fit: Fit) -> set[int]:
+    """Return the blocks in which a curve uses much of the basis, or leaves signal behind."""
+    curves, edf = fit.layout.curves, fit.solution.minimum.edf
+    if not curves or fit.training.family.has_risk_sets:
+        return {curve.block for curve in curves}
+    scores = missed_signal(fit.solution, [(curve.block, curve.channel) for curve in curves])
+    clean = scores < -ndtri(FALSE_ALARMS / len(curves))
+    roomy = [edf[curve.varying].sum() <= ROOMY_SHARE * curve.n_varying for curve in curves]
+    return {curve.block for curve, sound in zip(curves, clean & roomy, strict=True) if not sound}
+
+
 def _skipped(reason: str) -> Finding:
     return Finding("skipped", "", f"Whether the bases are large enough was not checked: {reason}")
 
 
-def _with_finer_bases(fit: Fit) -> Fit:
+def _with_finer_bases(fit: Fit, blocks: set[int]) -> Fit:
     training = fit.training
-    blocks = zip(training.modifiers, fit.layout.design.blocks, strict=False)
-    knots = {located.margins: block.basis.knots for located, block in blocks}
+    knots = {training.modifiers[b].margins: fit.layout.design.blocks[b].basis.knots for b in blocks}
 
     def finer(term: CurveTerm) -> CurveTerm:
+        if term.margins not in knots:
+            return term
         factor, most = (3, MAX_BASIS_SIZE) if len(term.margins) == 1 else (1.5, 24)
         margins = (
             replace(margin, k=min(int(factor * (len(own) + 2)), most), knots=None)

@@ -156,6 +156,7 @@ def _matched(sample: Population, analysis: Analysis) -> Population:
 
 
 def _features(predictor: Callable[[Rows], Array] | None, rows: Rows) -> Matrix:
+    # A slot holds whichever level a row has, and its mean is still one to match.
     columns = [z for block in rows.blocks for z in block.z if z.strides[0]][:MOST_MATCHED]
     return np.array([*columns, *(np.atleast_2d(predictor(rows)) if predictor else ())], ndmin=2)
 

@@ -70,7 +70,14 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
     warm_stride = (
         1 if family.linear or family.needs_pilot else n // np.clip(n // 12, *WARM_START_ROWS)
     )
-    first_pass = partial(_first_pass, encode, family, warm_stride, -(-n // SAMPLE_ROWS))
+    first_pass = partial(
+        _first_pass,
+        encode,
+        [len(b.own) for b in encoder.blocks],
+        family,
+        warm_stride,
+        -(-n // SAMPLE_ROWS),
+    )
     encoded = factors.source.map(first_pass, np.cumsum([0, *sizes[:-1]]).tolist())
     summaries, samples, members = zip(*encoded.gather(itemgetter(1, 2, 3)), strict=True)
     if factors.whole is not None:
@@ -180,12 +187,18 @@ def _encode(
 
 
 def _first_pass(
-    encode: Any, family: Family, warm_stride: int, stride: int, table: Table, start: int
+    encode: Any,
+    n_columns: list[int],
+    family: Family,
+    warm_stride: int,
+    stride: int,
+    table: Table,
+    start: int,
 ) -> tuple[Chunk, Totals, Table, Table]:
     chunk = encode(table)
     rows = np.arange(-start % stride, len(table), stride)  # an index, so that they are copied
     sample = {code: values[rows] for code, values in _evaluated(table).items()}
-    found = totals(chunk.rows, family.response_sum(chunk.rows), warm_stride)
+    found = totals(chunk.rows, n_columns, family.response_sum(chunk.rows), warm_stride)
     return chunk, found, Table(sample, pd.RangeIndex(len(rows))), _members(table, stride, start)
 
 

@@ -8,6 +8,7 @@ from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import Convergence
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.solve.linear_algebra import compact
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.data.response import Response
 from varcoef.glm.terms.layout import Layout
@@ -80,5 +81,5 @@ class Estimate:
 
     def reported(self, covariance: Matrix, positions: Any) -> Matrix:
         """Turn the covariance of the engine's coefficients into that of some reported ones."""
-        rows = self.layout.transform[positions]
+        rows = compact(self.layout.transform)[positions]
         return rows @ covariance @ rows.T

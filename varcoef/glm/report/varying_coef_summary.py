@@ -81,6 +81,7 @@ class _Table(SimpleTable):
         growing = range(1, len(widths)) if headers else (1, 3)
         for i in range(width - sum(widths) - 2 * (len(widths) - 1)):
             widths[growing[i % len(growing)]] += 1
+        self.width = sum(widths) + 2 * (len(widths) - 1)
         text: dict[str, Any] = {"colsep": "  ", "colwidths": widths, "data_aligns": aligns}
         text |= {"header_align": "r", "table_dec_above": "=", "table_dec_below": None}
         super().__init__(
@@ -137,7 +138,7 @@ class VaryingCoefSummary(Summary):
         >>> summary.as_text().splitlines()[0].strip()
         'Varying-Coefficient GLM Results'
         """
-        width = max(table.as_text().index("\n") for table in self.tables)
+        width = max(table.width for table in self.tables)
         tables = [_Table(cells, width=width).as_text() for cells in self._cells]
         return "\n".join([TITLE.center(width).rstrip(), *tables, "=" * width, "", self.extra_txt])
 

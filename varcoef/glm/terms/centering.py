@@ -23,7 +23,9 @@ def intercept_columns(encoder: Encoder, submodel: str = "") -> list[Column]:
 def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> list[Vector]:
     """Centre constant terms; and if ``beside_curves``, multipliers beside a varying intercept."""
     centers = []
-    for block, found in zip(encoder.blocks, totals.columns, strict=True):
+    for block, own, found in zip(
+        encoder.blocks, encoder.design.blocks, totals.columns, strict=True
+    ):
         intercept = intercept_columns(encoder, block.submodel)
         centered = [column != INTERCEPT for column in block.own]
         if block.over_follow_up:  # the baseline hazard is such an intercept
@@ -33,5 +35,7 @@ def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> lis
         else:
             possible = beside_curves and intercept == [INTERCEPT] and INTERCEPT in block.own
             centered = [bool(c.parts) and not encoder.has_factor(c) for c in block.own]
+        if own.slots:  # whose zeros must stay zeros
+            centered = list(centered & ~own.in_long_slot)
         centers.append(np.where(centered, found.mean, 0.0) if possible else 0.0 * found.mean)
     return centers

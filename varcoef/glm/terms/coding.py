@@ -142,10 +142,11 @@ def _by_label(contrast: Any, code: str, contents: Contents) -> Any:
 
 
 def _contrasts(code: str, coding: Any) -> list[tuple[str, Part]]:
-    parts = []
-    for suffix, weights in zip(coding.column_suffixes, coding.matrix.T, strict=True):
-        indicator = np.count_nonzero(weights) == 1 and weights.max() == 1
-        part = Part(code, int(weights.argmax())) if indicator else Part(code, -1, tuple(weights))
+    parts, matrix = [], coding.matrix
+    indicator = (np.count_nonzero(matrix, axis=0) == 1) & (matrix.max(axis=0) == 1)
+    level = (np.arange(len(matrix)) @ matrix).tolist()
+    for j, suffix in enumerate(coding.column_suffixes):
+        part = Part(code, int(level[j])) if indicator[j] else Part(code, -1, tuple(matrix[:, j]))
         parts.append((code + suffix, part))
     return parts
 

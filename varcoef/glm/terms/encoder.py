@@ -26,6 +26,7 @@ from varcoef.glm.terms.axis import Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.level_columns import LevelColumns
+from varcoef.glm.terms.slots import filled_slots, slot_sizes
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +64,7 @@ class Encoder:
                 len(b.shared),
                 self.entered(b),
                 b.over_follow_up,
+                () if b.grouping else slot_sizes(b.own, self.levels),
             )
             for b in self.blocks
         )
@@ -166,7 +168,7 @@ class Encoder:
             return out
 
         blocks = []
-        for block in self.blocks:
+        for block, laid_out in zip(self.blocks, self.design.blocks, strict=True):
             cell = t = None
             if (smooth := block.smooth) is not None:
                 # The axis of follow-up spans the events alone.
@@ -181,7 +183,11 @@ class Encoder:
                 known = arrays[block.grouping].astype(np.int32)
                 cell = np.where(known < 0, len(self.levels[block.grouping]), known)
             shared = matrix(block.shared, self.predictors.stop) if block.shared else None
-            blocks.append(BlockRows(matrix(block.own), shared, cell, t))
+            if laid_out.slots:
+                z, slots = filled_slots(block.own, laid_out.slots, arrays, self.levels, n)
+                blocks.append(BlockRows(z, shared, cell, t, slots=slots))
+            else:
+                blocks.append(BlockRows(matrix(block.own), shared, cell, t))
         rows = Rows(tuple(blocks), offset=self._offset(values))
         if self.baseline in arrays:
             rows = rows._replace(baseline=arrays[self.baseline].astype(np.intp))
