@@ -4,6 +4,8 @@ The sums are one cross-product within each predictor, and one for each coupling,
 added up with its roots.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
@@ -24,23 +26,30 @@ def several_predictors_gram(
 ) -> Gram:
     own, shared = _positions(design)
     width, local_coef = design.n_local + 1, design.local_coef(coef)
+    of_own, of_shared = local_coef[:, own], local_coef[:, shared]
     # Until the end these hold the upper blocks, with the shared columns after all the own ones.
     sums = np.zeros((chunk.n_folds, chunk.n_cells, width, width))
     deviance, kept = np.zeros(chunk.n_folds), []
     size = max(64, TILE_VALUES // (design.n_predictors * (len(shared) + own.shape[1])))
-    for key in np.flatnonzero(np.diff(chunk.bounds)):
-        fold, cell = divmod(key, chunk.n_cells)
-        for rows in chunk.rows.part(slice(*chunk.bounds[key : key + 2])).tiles(size):
-            X = np.empty((own.shape[1], rows.n))
-            fill_local(X, design, rows)
-            S = _shared_columns(design, rows, len(shared))
-            eta = np.tensordot(local_coef[cell, shared], S, 1)
-            eta[design.predictors.start :] += local_coef[cell, own] @ X
-            found = differentiate(rows, add_outside(eta, design, coef, rows))
-            if design.factors:
-                kept.append(found)
-            deviance[fold] += 2 * found.half_deviance.sum()
-            _add(sums[fold, cell], design, X, S, found)
+    for rows, segments in replace(chunk, tile_rows=size).tiles:
+        X = np.empty((own.shape[1], rows.n))
+        fill_local(X, design, rows)
+        S, eta = _shared_columns(design, rows, len(shared)), np.empty((design.n_predictors, rows.n))
+        for _, cell, run in segments:
+            eta[:, run] = of_shared[cell] @ S[..., run].swapaxes(0, 1)
+            eta[design.predictors.start :, run] += of_own[cell] @ X[:, run]
+        found = differentiate(rows, add_outside(eta, design, coef, rows))
+        if design.factors:
+            kept.append(found)
+        for fold, cell, run in segments:
+            deviance[fold] += 2 * found.half_deviance[run].sum()
+            _add(
+                sums[fold, cell],
+                design,
+                X[:, run],
+                np.ascontiguousarray(S[..., run]),
+                found.part(run),
+            )
     sums[..., own.size :, : own.size] = sums[..., : own.size, own.size :].mT
     sums[..., -1, :] = sums[..., -1]
     back = np.r_[own.ravel(), shared, design.n_local].argsort()

@@ -30,6 +30,8 @@ class Binomial(Family):
 
     def unit_deviance(self, y: Vector, mean: Array) -> Vector:
         mean = mean.clip(MARGIN, 1 - MARGIN)
+        if (y * y == y).all():  # half the logarithms
+            return -2 * np.log(np.abs(1 - y - mean))
         return 2 * (log_ratio(y, mean) + log_ratio(1 - y, 1 - mean))
 
     def saturated(self, y: Vector, size: Any) -> Any:

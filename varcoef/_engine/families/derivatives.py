@@ -34,6 +34,11 @@ class Derivatives(NamedTuple):
         """Return the information between one predictor and each."""
         return self.times(np.eye(len(self.score))[:, [predictor]])
 
+    def part(self, run: slice) -> "Derivatives":
+        diagonal = None if self.diagonal is None else self.diagonal[:, run]
+        couplings = tuple((sign, root[:, run]) for sign, root in self.couplings)
+        return Derivatives(self.half_deviance[run], self.score[:, run], diagonal, couplings)
+
     def own(self) -> Matrix:
         """Return the information on each predictor alone."""
         coupled = (sign * root**2 for sign, root in self.couplings)

@@ -40,11 +40,12 @@ def condensed(family: Family, rows: Rows, mean: Vector) -> Condensed:
     weight, count = (
         np.broadcast_to(or_one(each), rows.n) for each in (rows.weight, rows.frequency)
     )
-    means, weights = _on_lattice(np.maximum(mean, TINY**0.25), [weight, weight * rows.y, count])
+    shared = [weight * rows.y, weight] + [count] * (rows.weight is not None)
+    means, weights = _on_lattice(np.maximum(mean, TINY**0.25), shared)
     if family.discrete or not np.ptp(precision(rows) * or_one(rows.sampling)):
         y, tally = _tallied(rows.y, weight)
         rows = Rows((BlockRows(y[None]),), y, weight=tally, frequency=tally * count[0] / weight[0])
-    return Condensed(rows, float(np.average(mean, weights=weight)), means, weights)
+    return Condensed(rows, float(np.average(mean, weights=weight)), means, weights[[1, 0, -1]])
 
 
 def _tallied(y: Vector, weight: Vector) -> tuple[Vector, Vector]:

@@ -29,6 +29,9 @@ def with_family_parameter(
     n_iter, aliases = solution.convergence.n_iter, solution.aliases
     for _ in range(MAX_ALTERNATIONS):
         family, gain = _best_family(solution)
+        if solution.task.posterior is None and gain < solution.task.tol * solution.task.totals.nobs:
+            reason = solution.convergence.reason
+            break
         task = replace(solution.task, family=family)
         solution = refit(task, replace(solution, convergence=stopped("tolerance", 0)))
         n_iter, reason = n_iter + solution.convergence.n_iter, solution.convergence.reason

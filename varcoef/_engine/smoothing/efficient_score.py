@@ -1,7 +1,7 @@
 """What the data say of some coefficients once all the others are integrated out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -21,22 +21,29 @@ class EfficientScore:
 
 
 def efficient_score(
-    quadratic: Quadratic, penalty: Any, columns: Matrix, index: slice | Vector
+    quadratic: Quadratic, times: Callable[[Matrix], Matrix], columns: Matrix, index: slice | Vector
 ) -> EfficientScore:
-    """Leave out the penalty of ``index``, given its columns of (information + penalty)^-1."""
+    """``columns`` are those of ``index`` in the inverse of information plus penalty.
+
+    ``times`` multiplies by that sum, less the penalty of ``index``.
+    """
     regression = columns @ invert(columns[index])
-    regression[index] = 0
+    regression[index] = np.eye(regression.shape[1])
     # As a quadratic form this errs only to second order, where V^-1 - P would cancel.
-    pulls = penalty @ regression
-    pulls[index], regression[index] = 0, np.eye(regression.shape[1])
-    own = regression.T @ (quadratic.compact_information @ regression + pulls)
+    own = regression.T @ times(regression)
     typical = float(quadratic.information.diagonal()[index].mean())
     return EfficientScore(own, quadratic.score_at_zero @ regression, regression, typical)
 
 
 def efficient_score_at(minimum: Minimum, index: slice | Vector) -> EfficientScore:
-    key = np.arange(len(minimum.coef))[index].tobytes()
-    if key not in minimum.memo:
-        arguments = minimum.compact_penalty, minimum.factored.columns(index), index
-        minimum.memo[key] = efficient_score(minimum.quadratic, *arguments)
+    others = np.ones((len(minimum.coef), 1), bool)
+    others[index] = False
+
+    def times(matrix: Matrix) -> Matrix:
+        pulls = minimum.compact_penalty @ (matrix * others)
+        return minimum.quadratic.compact_information @ matrix + pulls * others
+
+    if (key := np.arange(len(others))[index].tobytes()) not in minimum.memo:
+        columns = minimum.factored.columns(index)
+        minimum.memo[key] = efficient_score(minimum.quadratic, times, columns, index)
     return minimum.memo[key]

@@ -25,13 +25,23 @@ def sweep(minimum: Minimum, priors: Sequence[Prior], scales: Vector, fixed: Vect
     """
     if isinstance(minimum.factored, Bordered):
         return _by_blocks(minimum, minimum.factored.blocks, priors, scales, fixed)
-    penalty, inverse = minimum.penalty.copy(), minimum.inverse.copy()
+    penalty, quadratic = minimum.penalty.copy(), minimum.quadratic
+    total = quadratic.information + penalty
+    # The inverse, as the penalties change, is the first one plus changes' @ regressions.
+    changes, regressions = np.empty((2, len(penalty), len(penalty)))
+    done = 0
     for prior in priors:
         index = prior.where
-        data = efficient_score(minimum.quadratic, penalty, inverse[:, index], index)
+        columns = minimum.inverse[:, index] + changes[:done].T @ regressions[:done, index]
+        total[index, index] = quadratic.information[index, index]
+        data = efficient_score(quadratic, total.dot, columns, index)
         penalty[index, index], covariance = _averaged(data, prior, scales, fixed)
-        if prior is not priors[-1]:
-            inverse += data.regression @ (covariance - inverse[index, index]) @ data.regression.T
+        total[index, index] += penalty[index, index]
+        new = slice(done, done := done + len(covariance))
+        changes[new], regressions[new] = (
+            (covariance - columns[index]) @ data.regression.T,
+            data.regression.T,
+        )
     return penalty
 
 
@@ -75,8 +85,10 @@ def _by_blocks(
         local_score[:n_border] -= others[:, -1]
         quadratic = Quadratic(local, local_score, np.zeros(()), 0 * local_score)
         inside = np.equal.outer(index, near).argmax(axis=1)
-        columns = invert(local + penalty[square])[:, inside]
-        data = efficient_score(quadratic, penalty[square], columns, inside)
+        total = local + penalty[square]
+        columns = invert(total)[:, inside]
+        total[np.ix_(inside, inside)] = local[np.ix_(inside, inside)]
+        data = efficient_score(quadratic, total.dot, columns, inside)
         data = replace(data, typical=float(information.diagonal()[index].mean()))
         penalty[prior.where, prior.where] = _averaged(data, prior, scales, fixed)[0]
         taken = others + taken_by(own[None])

@@ -52,7 +52,10 @@ class Training:
         return self.ways[0].count if self.ways else 0
 
     def layout(self, center_curves: bool) -> Layout:
-        centers = choose_centers(self.encoder, self.totals, center_curves)
+        # Hazard ratios are predicted against the mean row, so there every column is centred.
+        centers = choose_centers(
+            self.encoder, self.totals, center_curves, self.family.has_risk_sets
+        )
         return lay_out(self.encoder, self.family, self.response, centers)
 
     def grown(self, block: int) -> "Training":

@@ -66,22 +66,36 @@ def _inert(cell: str) -> str:
     return f"'{cell}" if active else cell.strip()
 
 
+def _widths(cells: Cells, total: int) -> list[int]:
+    """Give each column what it needs, and share out what is left of the total."""
+    headers, rows = cells
+    widths = [max(map(len, column)) for column in zip(*filter(None, [headers, *rows]), strict=True)]
+    growing = range(1, len(widths)) if headers else (1, 3)
+    for i in range(total - _span(widths)):
+        widths[growing[i % len(growing)]] += 1
+    return widths
+
+
+def _span(widths: list[int]) -> int:
+    return sum(widths) + 2 * (len(widths) - 1)
+
+
+def _text(cells: Cells, total: int) -> str:
+    """A SimpleTable takes longer to do this than a small model takes to fit."""
+    (headers, rows), widths = cells, _widths(cells, total)
+    aligns = "<" + ">" * (len(widths) - 1) if headers else "<><>"
+    line = "  ".join(f"{{:{align}{width}}}" for align, width in zip(aligns, widths, strict=True))
+    top = [line.format("", *headers[1:]), "-" * total] if headers else []
+    return "\n".join(["=" * total, *top, *(line.format(*row) for row in rows)])
+
+
 class _Table(SimpleTable):
     """statsmodels' own tables leave the characters of HTML and LaTeX as they are."""
 
-    def __init__(
-        self, cells: Cells, escape: Callable[[str], str] = str, width: int = WIDTH
-    ) -> None:
+    def __init__(self, cells: Cells, escape: Callable[[str], str] = str) -> None:
         self._cells = cells
         headers, *rows = ([escape(cell) for cell in row] for row in (cells[0], *cells[1]))
-        aligns = "r" if headers else "rlr"
-        widths = [
-            max(map(len, column)) for column in zip(*filter(None, [headers, *rows]), strict=True)
-        ]
-        growing = range(1, len(widths)) if headers else (1, 3)
-        for i in range(width - sum(widths) - 2 * (len(widths) - 1)):
-            widths[growing[i % len(growing)]] += 1
-        self.width = sum(widths) + 2 * (len(widths) - 1)
+        aligns, widths = "r" if headers else "rlr", _widths((headers, rows), WIDTH)
         text: dict[str, Any] = {"colsep": "  ", "colwidths": widths, "data_aligns": aligns}
         text |= {"header_align": "r", "table_dec_above": "=", "table_dec_below": None}
         super().__init__(
@@ -138,8 +152,8 @@ class VaryingCoefSummary(Summary):
         >>> summary.as_text().splitlines()[0].strip()
         'Varying-Coefficient GLM Results'
         """
-        width = max(table.width for table in self.tables)
-        tables = [_Table(cells, width=width).as_text() for cells in self._cells]
+        width = max(_span(_widths(cells, WIDTH)) for cells in self._cells)
+        tables = [_text(cells, width) for cells in self._cells]
         return "\n".join([TITLE.center(width).rstrip(), *tables, "=" * width, "", self.extra_txt])
 
     def as_html(self) -> str:

@@ -20,8 +20,13 @@ def intercept_columns(encoder: Encoder, submodel: str = "") -> list[Column]:
     return [INTERCEPT] if present else []
 
 
-def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> list[Vector]:
-    """Centre constant terms; and if ``beside_curves``, multipliers beside a varying intercept."""
+def choose_centers(
+    encoder: Encoder, totals: Totals, beside_curves: bool, in_slots: bool
+) -> list[Vector]:
+    """Centre constant terms; and if ``beside_curves``, multipliers beside a varying intercept.
+
+    A large factor's zeros stay zeros unless ``in_slots``.
+    """
     centers = []
     for block, own, found in zip(
         encoder.blocks, encoder.design.blocks, totals.columns, strict=True
@@ -35,7 +40,7 @@ def choose_centers(encoder: Encoder, totals: Totals, beside_curves: bool) -> lis
         else:
             possible = beside_curves and intercept == [INTERCEPT] and INTERCEPT in block.own
             centered = [bool(c.parts) and not encoder.has_factor(c) for c in block.own]
-        if own.slots:  # whose zeros must stay zeros
+        if own.slots and not in_slots:
             centered = list(centered & ~own.in_long_slot)
         centers.append(np.where(centered, found.mean, 0.0) if possible else 0.0 * found.mean)
     return centers

@@ -184,8 +184,8 @@ class Encoder:
                 cell = np.where(known < 0, len(self.levels[block.grouping]), known)
             shared = matrix(block.shared, self.predictors.stop) if block.shared else None
             if laid_out.slots:
-                z, slots = filled_slots(block.own, laid_out.slots, arrays, self.levels, n)
-                blocks.append(BlockRows(z, shared, cell, t, slots=slots))
+                held, slots = filled_slots(block.own, laid_out.slots, arrays, self.levels, n)
+                blocks.append(BlockRows(held, shared, cell, t, slots=slots))
             else:
                 blocks.append(BlockRows(matrix(block.own), shared, cell, t))
         rows = Rows(tuple(blocks), offset=self._offset(values))
