@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from contextlib import redirect_stdout
 
 import numpy as np
 import pandas as pd
@@ -56,7 +57,7 @@ def ratio(theirs, own):
     except _OutOfTime:
         if not times:
             return f">{limit / own:.0f}"
-    except np.linalg.LinAlgError:
+    except (ValueError, np.linalg.LinAlgError):
         return "fails"
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -69,7 +70,7 @@ def main():
     parser.add_argument("--only", default="", help="time the calls whose names hold this")
     only, found, peers = parser.parse_args().only, {}, {}
     os.environ.update(ONE_THREAD)
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder:
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as folder, redirect_stdout(None):
         for size, shape in SIZES.items():
             for door in every_door(Table(*shape), folder):
                 if only in door.name and (door.has_levels or size != "500 levels"):

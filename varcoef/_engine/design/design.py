@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.level_factor import LevelFactor, intercepts
 from varcoef._engine.design.level_sums import by_factor
@@ -114,6 +114,11 @@ class Design:
         per_cell = 0 if self.is_sparse else self.blocks[0].basis.n_cells * self.n_local**2
         per_level = sum(f.size * (self.n_coef + f.n_effects) for f in self.level_factors)
         return 2 * per_cell + 3 * self.n_coef**2 + 4 * per_level
+
+    def weight_on(self, predictor: int, n_rows: int) -> Array:
+        """Return weights of the shape of eta that pick one of its rows."""
+        alone = np.eye(self.n_predictors)[:, [predictor]].repeat(n_rows, axis=1)
+        return alone if self.n_predictors > 1 else alone[0]
 
     def channel(self, block: int, channel: int) -> slice:
         size = self.blocks[block].basis.size

@@ -86,8 +86,7 @@ def _cross(design: Design, chunk: Chunk, fold: Vector, information: Any, score: 
     size = sum(factor.size for factor in design.level_factors)
     found = np.zeros((chunk.n_folds * size, design.n_coef + 1))
     for a in design.predictors:
-        alone = np.eye(design.n_predictors)[:, [a]]
-        z = level_rows(design, chunk.rows, np.broadcast_to(alone, score.shape))
+        z = level_rows(design, chunk.rows, design.weight_on(a, chunk.rows.n))
         if chunk.n_folds > 1:
             columns = z.indices + (fold * size).repeat(z.indptr[1])
             z = sparse.csr_array((z.data, columns, z.indptr), shape=(len(fold), len(found)))

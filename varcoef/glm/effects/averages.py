@@ -77,9 +77,7 @@ class Averages:
         design, pairs = layout.design, list(zip(layout.random, covariances, strict=True))
         found = np.zeros((len(design.predictors), rows.n if pairs else 1))
         for own, predictor in zip(found, design.predictors if pairs else (), strict=False):
-            weight = np.zeros((design.n_predictors, rows.n))
-            weight[predictor] = 1
-            weight = weight if len(weight) > 1 else weight[0]
+            weight = design.weight_on(predictor, rows.n)
             own += sum(factor.variance(design, each, rows, weight) for factor, each in pairs)
         return found
 

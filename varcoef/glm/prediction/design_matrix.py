@@ -42,9 +42,7 @@ def design_matrix(estimate: Estimate, data: Any, which: str, extrapolate: str) -
     for predictor in parts[which]:
         dense = np.zeros((design.n_coef, len(table)))
         if rows is not None:
-            weight = np.zeros((design.n_predictors, len(table)))
-            weight[predictor] = 1
-            weight = weight if len(weight) > 1 else weight[0]
+            weight = design.weight_on(predictor, rows.n)
             dense = design_rows(design, rows, weight, extrapolate == "linear")
         own: np.ndarray = dense[positions]
         if centered:

@@ -70,11 +70,12 @@ def _standardized_effects(estimate: Estimate) -> dict[str, Vector]:
     """Return each random intercept or slope that varies, over its spread among the levels."""
     found: dict[str, Vector] = {}
     for factor in estimate.layout.random:
-        for name, effect, place in factor.effects():
+        for _, effect, place in factor.effects():
+            suffix = factor.suffixes[place.start // factor.columns.slices[-1].stop]
             own = factor.values(estimate.coef)[:, place.start]
             slope = f", slope of {effect.column.term}" if effect.column.parts else ""
             if own.std() > 0 and len(found) < MOST_EFFECTS:
-                found[factor.name + slope + name.rpartition(")")[2]] = own / own.std()
+                found[factor.name + slope + suffix] = own / own.std()
     return found
 
 

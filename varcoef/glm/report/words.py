@@ -103,7 +103,7 @@ class Words:
         if first.submodel:
             subject = f"{first.submodel.title()}: {subject[0].lower()}{subject[1:]}"
         names = [first.name, first.term] if len(curves) == 1 else [first.term]
-        return self.style.word(*names, first.name.rpartition("[")[0], default=subject)
+        return self.style.word(*names, first.stem, default=subject)
 
     def quantity(self, curve: Curve, is_baseline: bool, ratio: bool) -> str:
         """Say what the vertical axis measures."""

@@ -12,6 +12,7 @@ from varcoef.glm.terms.smooth import Smooth
 @dataclass(frozen=True, eq=False)
 class Curve:
     name: str
+    stem: str  # the name without its class or quantile
     multiplier: str
     term: str  # the same for the levels of a factor
     column: Column

@@ -130,7 +130,8 @@ def lay_out(
             modifiers = ", ".join(axis.name for axis in smooth.axes)
             name, term = (column.name, column.term) if column.parts else ("1", "1")
             curve = Curve(
-                name=f"{prefix}vc({name}, {modifiers}){suffix}",
+                name=(stem := f"{prefix}vc({name}, {modifiers})") + suffix,
+                stem=stem,
                 multiplier=prefix + name + suffix,
                 term=f"{prefix}vc({term}, {modifiers}){suffix}",
                 column=column,
