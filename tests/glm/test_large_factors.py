@@ -116,3 +116,31 @@ def test_a_basis_larger_than_any_default_fits_as_well_as_the_largest():
     fits = (GLMVaryingCoef.from_formula(f"y ~ vc(1, u, k={k})", d).fit() for k in (160, 260))
     usual, large = (np.mean((results.predict() - truth) ** 2) for results in fits)
     assert large < 1.1 * usual
+
+
+def test_a_very_large_basis_finds_a_very_fast_wave():
+    rng = np.random.default_rng(0)
+    u = rng.random(3000)
+    d = pd.DataFrame({"u": u, "y": np.sin(160 * np.pi * u) + rng.normal(size=3000)})
+    results = GLMVaryingCoef.from_formula("y ~ vc(1, u, k=320)", d, time=None).fit()
+    assert np.mean((results.predict() - np.sin(160 * np.pi * u)) ** 2) < 0.1  # a flat fit has 0.5
+
+
+def test_a_mean_over_many_small_levels_is_as_sure_as_its_rows():
+    rng = np.random.default_rng(0)
+    d = pd.DataFrame({"id": np.arange(900) % 300, "x": rng.normal(size=900), "u": rng.random(900)})
+    d["y"] = np.sin(6 * d["u"]) + rng.normal(size=900)
+    results = GLMVaryingCoef.from_formula("y ~ C(id) + x + vc(1, u)", d).fit()
+    assert results._analysis.estimate.layout.design.is_sparse
+    assert "oncurvity" not in str(results.check())
+    for table in results.marginal_mean("x", at=[0]), results.marginal_mean("u", at=[0.5]):
+        assert ((table["ci_upper"] - table["coef"]) / table["se"]).item() < 2.1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_surface_that_is_too_coarse_is_found(seed):
+    rng = np.random.default_rng(seed)
+    d = pd.DataFrame(rng.random((1500, 2)), columns=["u", "v"])
+    d["y"] = np.sin(4 * np.pi * d["u"]) * np.sin(4 * np.pi * d["v"]) + rng.normal(size=1500)
+    results = GLMVaryingCoef.from_formula("y ~ vc(1, u, v, k=4)", d, time=None).fit()
+    assert "is too small" in str(results.check())

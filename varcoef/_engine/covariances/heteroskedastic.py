@@ -21,7 +21,7 @@ from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import CACHE_VALUES, linear_predictor
 from varcoef._engine.design.level_kernels import adjusted_parts, adjusted_rows, level_rows
 from varcoef._engine.design.local import quadratic_forms
-from varcoef._engine.design.sparse_rows import from_monomials, to_monomials
+from varcoef._engine.design.sparse_rows import to_monomials
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
@@ -115,7 +115,7 @@ class Heteroskedastic(ScoreVariance):
             return gram, np.zeros((0, design.n_coef))
         weight = (root * count**-0.25)[notable]
         if design.is_sparse and not design.level_factors:
-            return gram, to_monomials(design, rows.take(notable), weight) @ from_monomials(design)
+            return gram, to_monomials(design, rows.take(notable), weight) @ design.from_monomials
         return gram, adjusted_rows(design, regression, rows.take(notable), weight).T
 
     def _weigh_several(

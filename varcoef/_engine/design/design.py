@@ -6,6 +6,7 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.block import Block
@@ -13,7 +14,7 @@ from varcoef._engine.design.level_factor import LevelFactor, intercepts
 from varcoef._engine.design.level_sums import by_factor
 from varcoef._engine.rows.rows import Rows
 
-SPARSE_COST = 12  # dense columns that are multiplied in the time of a sparse one
+SPARSE_COST = 25  # dense columns that are multiplied in the time of a sparse one
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +83,17 @@ class Design:
         n_nonzero = sum(block.n_stored * block.basis.n_local for block in self.blocks)
         filled_in = any(block.center[block.in_long_slot].any() for block in self.blocks)
         return SPARSE_COST * n_nonzero < self.n_local and not filled_in
+
+    @cached_property
+    def from_monomials(self) -> Any:
+        """The sparse map from those of each column and cell to the coefficients."""
+        parts = (
+            sparse.kron(
+                sparse.eye_array(b.n_columns), b.basis.pieces.reshape(-1, b.basis.size), "coo"
+            )
+            for b in self.blocks
+        )
+        return sparse.csr_array(sparse.block_diag([*parts]))
 
     @cached_property
     def level_factors(self) -> tuple[LevelFactor, ...]:

@@ -10,7 +10,7 @@ from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.design import Design
-from varcoef._engine.design.sparse_rows import from_monomials, to_monomials
+from varcoef._engine.design.sparse_rows import to_monomials
 from varcoef._engine.rows.block_rows import BlockRows
 from varcoef._engine.rows.chunk import stable_order
 from varcoef._engine.rows.rows import Rows
@@ -39,7 +39,7 @@ def basis_values(block: Block, rows: BlockRows, beyond: bool = False) -> Matrix:
 def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = False) -> Array:
     """Return eta: (n,), or (n_predictors, n) if there are several."""
     if design.is_sparse:
-        local_coef = from_monomials(design) @ coef[: design.n_coef]
+        local_coef = design.from_monomials @ coef[: design.n_coef]
         return add_outside(to_monomials(design, rows, 1.0, beyond) @ local_coef, design, coef, rows)
     tables = [design.polynomials(b, coef).T.copy() for b in range(len(design.blocks))]
     eta = np.zeros((design.n_predictors, rows.n))
@@ -109,7 +109,7 @@ def design_rows(design: Design, rows: Rows, weight: Array, beyond: bool = False)
 def column_sums(design: Design, rows: Rows, weight: Array, beyond: bool = False) -> Vector:
     """Return the sum of weighted rows of the design."""
     if design.is_sparse:
-        return to_monomials(design, rows, weight, beyond).sum(axis=0) @ from_monomials(design)
+        return to_monomials(design, rows, weight, beyond).sum(axis=0) @ design.from_monomials
     sums = []
     for b, (block, part) in enumerate(zip(design.blocks, rows.blocks, strict=True)):
         own = loadings(design, b, rows, weight)
@@ -125,7 +125,7 @@ def sums_by_key(design: Design, rows: Rows, weight: Array, key: Vector, n_keys: 
     """Return weighted rows of the design summed by a whole number, (n_keys, n_coef)."""
     if design.is_sparse:
         members = sparse.csr_array((np.ones(rows.n), (key, np.arange(rows.n))), (n_keys, rows.n))
-        return (members @ to_monomials(design, rows, weight) @ from_monomials(design)).toarray()
+        return (members @ to_monomials(design, rows, weight) @ design.from_monomials).toarray()
     result = np.zeros((n_keys, design.n_coef))
     if n_keys > MANY_KEYS:
         order = stable_order(key, n_keys)[0]

@@ -12,7 +12,7 @@ from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import TILE_ROWS, basis_values, design_rows
-from varcoef._engine.design.sparse_rows import from_monomials, sparse_forms, to_monomials
+from varcoef._engine.design.sparse_rows import sparse_forms, to_monomials
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
@@ -148,7 +148,7 @@ def dense_parts(
         part = slice(start, start + size)
         rows = chunk.rows.part(part)
         if design.is_sparse:
-            X = to_monomials(design, rows, weight[part]) @ from_monomials(design)
+            X = to_monomials(design, rows, weight[part]) @ design.from_monomials
             yield part, X.toarray() if onto is None else X @ onto
             continue
         if by_cell is None:

@@ -12,7 +12,7 @@ from varcoef._engine.design.kernels import add_outside
 from varcoef._engine.design.level_kernels import level_sums, no_levels
 from varcoef._engine.design.level_sums import LevelSums
 from varcoef._engine.design.local import fill_local, from_cells
-from varcoef._engine.design.sparse_rows import from_monomials, sparse_products, to_monomials
+from varcoef._engine.design.sparse_rows import sparse_products, to_monomials
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.rows.chunk import Chunk, Segment
 from varcoef._engine.rows.rows import Rows
@@ -55,7 +55,7 @@ def _sparse_gram(design: Design, linearise: Linearise, coef: Vector, chunk: Chun
     for start, stop in pairwise(chunk.bounds[:: chunk.n_cells]):
         rows = chunk.rows.part(slice(start, stop))
         X = to_monomials(design, rows, 1.0)
-        eta = X @ (from_monomials(design) @ coef[: design.n_coef])
+        eta = X @ (design.from_monomials @ coef[: design.n_coef])
         root, residual, half_deviance = linearise(rows, add_outside(eta, design, coef, rows))
         root = np.ones(rows.n) if root is None else root
         X.data *= root.repeat(np.diff(X.indptr))

@@ -1,7 +1,7 @@
 """The design of a model with a large factor, whose rows are nearly all zeros.
 
 It is the product of two sparse matrices. One takes rows to the monomials of each column and cell,
-and the other takes those to the coefficients.
+and the design's ``from_monomials`` takes those to the coefficients.
 """
 
 from typing import Any
@@ -35,18 +35,9 @@ def to_monomials(design: Design, rows: Rows, weight: Any, beyond: bool = False) 
     return sparse.csr_array((data.ravel(), indices.ravel(), ends), shape=(rows.n, start))
 
 
-def from_monomials(design: Design) -> Any:
-    """Return the map to the coefficients, (n_monomials, n_coef)."""
-    parts = [
-        sparse.kron(sparse.eye_array(b.n_columns), b.basis.pieces.reshape(-1, b.basis.size), "coo")
-        for b in design.blocks
-    ]
-    return sparse.csr_array(sparse.block_diag(parts))
-
-
 def sparse_products(design: Design, weighted: Any, residual: Vector) -> Matrix:
     """Return [X r]'[X r], given ``to_monomials`` of weighted rows."""
-    onto = from_monomials(design)
+    onto = design.from_monomials
     products = (onto.T @ (weighted.T @ weighted) @ onto).tocsr()
     products.resize(design.n_coef + 1, design.n_coef + 1)
     dense = products.toarray()
@@ -56,7 +47,7 @@ def sparse_products(design: Design, weighted: Any, residual: Vector) -> Matrix:
 
 def sparse_forms(design: Design, matrix: Matrix, rows: Rows) -> Vector:
     """Return x'matrix x for each row x of the design."""
-    onto, found = from_monomials(design), []
+    onto, found = design.from_monomials, []
     width = sum(block.n_stored * block.basis.size for block in design.blocks)
     for tile in rows.tiles(max(GATHERED_VALUES // width, 1)):
         X = to_monomials(design, tile, 1.0) @ onto

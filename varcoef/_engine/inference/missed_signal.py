@@ -5,9 +5,10 @@ import numpy as np
 from varcoef._engine.arrays import TINY, Vector
 from varcoef._engine.design.kernels import loadings
 from varcoef._engine.fitting.solution import Solution
+from varcoef._engine.rows.block_rows import BlockRows
 from varcoef._engine.rows.sample import evenly_spaced
 
-PARTS_OF_CELL = 4  # in one direction, or 2 by 2
+PARTS_OF_CELL = (2, 4)  # in each direction; coarse parts have more power, and fine ones see more
 
 
 def missed_signal(solution: Solution, channels: list[tuple[int, int]]) -> Vector:
@@ -17,15 +18,18 @@ def missed_signal(solution: Solution, channels: list[tuple[int, int]]) -> Vector
     score = task.family.score(rows, solution.predictor(rows))
     by_block = {b: loadings(design, b, rows, score) for b in {b for b, _ in channels}}
     for b, channel in channels:
-        own, part = by_block[b][channel], rows.blocks[b]
-        bins, n_parts = part.cell.astype(np.intp), PARTS_OF_CELL // len(part.t)
-        for t in part.t:
-            bins = bins * n_parts + (t * n_parts).astype(np.intp).clip(0, n_parts - 1)
+        own, edf = by_block[b][channel], solution.minimum.edf[design.channel(b, channel)].sum()
         own = own / (np.abs(own).max() + TINY)
-        squared = own * own
-        sums, squares = np.bincount(bins, own), np.bincount(bins, squared)
-        edf = solution.minimum.edf[design.channel(b, channel)].sum()
-        absorbed = edf * (squares @ squares) / (squares.sum() + TINY)
-        variance = 2 * max(squares @ squares - squared @ squared, TINY)
-        found.append((sums @ sums - squares.sum() + absorbed) / np.sqrt(variance))
+        found.append(max(_agreement(own, rows.blocks[b], count, edf) for count in PARTS_OF_CELL))
     return np.array(found)
+
+
+def _agreement(score: Vector, part: BlockRows, n_parts: int, edf: float) -> float:
+    """Sum the products within bins, and put back what the fit has taken from them."""
+    bins, squared = part.cell.astype(np.intp), score * score
+    for t in part.t:
+        bins = bins * n_parts + (t * n_parts).astype(np.intp).clip(0, n_parts - 1)
+    sums, squares = np.bincount(bins, score), np.bincount(bins, squared)
+    absorbed = edf * (squares @ squares) / (squares.sum() + TINY)
+    variance = 2 * max(squares @ squares - squared @ squared, TINY)
+    return (sums @ sums - squares.sum() + absorbed) / np.sqrt(variance)

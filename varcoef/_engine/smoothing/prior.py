@@ -20,7 +20,7 @@ SHAPES = (
     *((0.04, "spline", 0.5, center) for center in np.arange(1, 8) / 8),
 )
 # A basis also has each of these smooth shapes that spans so many of its knot intervals.
-SHORT_LENGTHS, SHORT_WEIGHT, LEAST_INTERVALS = (0.05, 0.024, 0.012), 0.04, 1.8
+SHORT_LENGTHS, SHORT_WEIGHT, LEAST_INTERVALS = (0.05, 0.024, 0.012, 0.006, 0.003), 0.04, 1.8
 # One that fine may have grown for a sharp bend at one end, as in infancy, so it also has splines
 # on an axis that is logarithmic from this near each end.
 END_WIDTH, END_CELLS = 0.02, 30
@@ -28,7 +28,8 @@ END_WIDTH, END_CELLS = 0.02, 30
 # this much more log evidence, over the number of rows.
 FEW_ROWS = 1500.0
 STRETCH_WIDTH, STRETCH_SHARE = 0.075, 0.95
-# In a basis larger than any default, all shapes but one are cut to the rank of so many landmarks.
+# In a basis larger than any default, all shapes but one are cut to the rank of so many landmarks,
+# or of enough to be closer than a shape's length.
 LARGE_BASIS, N_LANDMARKS = 200, 130
 LEAST_EIGENVALUE = 1e-12  # keeps the smoothest shapes of full rank, far above rounding error
 
@@ -89,7 +90,7 @@ def _projected(basis: Basis) -> tuple[Array, Vector, Vector | None]:
         if shape[1::2] == ("spline", None):  # the one that keeps its full rank
             own = np.diag(_spline_variances(basis, kernel, projection[:2], x) ** 0.5)
         else:
-            own = projection @ _leading_root(kernel, axis)
+            own = projection @ _leading_root(kernel, axis, max(N_LANDMARKS, int(1.3 / shape[2])))
         root[:, : own.shape[1]] = own / np.linalg.norm(own)
         ranks.append(own.shape[1])
     return roots, weights, np.array(ranks)
@@ -101,9 +102,9 @@ def _spline_variances(basis: Basis, kernel: Any, first: Matrix, x: Vector) -> Ve
     return np.r_[trend, bend * roughness[1] / roughness[1:]]
 
 
-def _leading_root(kernel: Any, x: Vector) -> Matrix:
+def _leading_root(kernel: Any, x: Vector, n_landmarks: int) -> Matrix:
     """Return what a process's values at evenly spaced landmarks tell of it, by Nystroem's rule."""
-    landmarks = np.linspace(x.min(), x.max(), N_LANDMARKS)
+    landmarks = np.linspace(x.min(), x.max(), n_landmarks)
     values, vectors = np.linalg.eigh(kernel(landmarks, landmarks))
     kept = values > LEAST_EIGENVALUE * values[-1]
     return kernel(x, landmarks) @ (vectors[:, kept] / np.sqrt(values[kept]))

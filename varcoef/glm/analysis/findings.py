@@ -26,6 +26,8 @@ def concurvity(fit: Fit) -> Iterator[Finding]:
         data = efficient_score_at(minimum, index)
         own = minimum.quadratic.information.diagonal()[index]
         share = (data.information.diagonal() / np.maximum(own, TINY))[:3]
+        if fit.layout.design.is_sparse and fit.layout.ones[0, index[0]]:
+            share[0] = 1  # beside indicators that are not centred, it is one level's mean
         weakest = int(share.argmin())
         weight = np.abs(data.regression[:, weakest]) * typical * (terms != curve.name)
         weight *= ~fit.layout.ones.any(axis=0)

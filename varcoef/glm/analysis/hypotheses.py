@@ -24,7 +24,7 @@ CONSTANT_ROOT = 3.0  # how much likelier a signal is in a curve's mean than in i
 N_SMOOTHEST_OF_RIVAL = 2
 # Among many levels only the smoothest functions are compared, which carry nearly all of the
 # test's weight; its time grows as the cube of their number.
-MOST_DIFFERENCES, LEAST_OF_LEVEL = 600, 5
+MOST_DIFFERENCES, LEAST_OF_LEVEL = 1200, 5
 FREE_RIDGE = 1e-8  # share of its information, on a rival's column that may repeat others
 
 

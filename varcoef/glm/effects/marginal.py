@@ -220,8 +220,12 @@ class _Walk:
         n_coef, value, slopes = len(covariance.matrix), found[:, 0], np.nan_to_num(found[:, 1:])
         grid = along_grid[np.isfinite(along_grid).all(axis=1), 1:]
         # The degrees of freedom are those of the coefficient that adds most to the variance.
-        shares = (grid[:, :n_coef] ** 2).sum(axis=0) * covariance.matrix.diagonal()
-        df = float(covariance.coef_df[shares.argmax()])
+        largest = np.vecdot(grid[:, :n_coef].T, covariance.matrix @ grid[:, :n_coef].T).argmax()
+        df = float(covariance.coef_df[largest])
+        ones = self.analysis.estimate.layout.ones
+        if ones[ones.sum(axis=1) == 1, largest].any():
+            # The intercept's own are a reference level's, but here it stands for all rows.
+            df = float(np.fmax.reduce(covariance.coef_df))
         se = np.sqrt(of(slopes, covariance.matrix, whole=False))
         if len(along_grid) == 1 or not len(grid):  # one point is its own band
             return banded(value, se, value, se, lambda: 0.0, df, alpha)

@@ -53,9 +53,8 @@ class Training:
 
     def layout(self, center_curves: bool) -> Layout:
         # Hazard ratios are predicted against the mean row, so there every column is centred.
-        centers = choose_centers(
-            self.encoder, self.totals, center_curves, self.family.has_risk_sets
-        )
+        dense = self.family.has_risk_sets or not self.encoder.design.is_sparse
+        centers = choose_centers(self.encoder, self.totals, center_curves, dense)
         return lay_out(self.encoder, self.family, self.response, centers)
 
     def grown(self, block: int) -> "Training":
