@@ -1,6 +1,7 @@
 """Ensembles of trees whose parts each leave out some folds, so that one fit serves every round."""
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ N_TREES = 100
 LEFT_OUT = 0.4  # the share of folds that a tree does not see; a bootstrap misses 37% of rows
 MAX_TRAINING_NODES = 20_000
 SELECTED_TERMS = 256
+BLOCK = 100_000  # nodes predicted at once
 BOOSTING = {"max_leaf_nodes": 12, "max_bins": 63, "max_features": 0.3, "early_stopping": False}
 FOLDS_PER_BOOSTER = 2
 # Boosting grows a tree for each class, and is no better than the forests on few labels.
@@ -44,7 +46,7 @@ def boosting(this: Round) -> np.ndarray:
 
 def is_worth_boosting(views: Views, labels: Labels) -> bool:
     affordable = len(labels.classes) <= MOST_BOOSTED_CLASSES
-    return affordable and labels.known.size >= LEAST_BOOSTED_NODES and views.measures is not None
+    return affordable and labels.known.size >= LEAST_BOOSTED_NODES and views.n_measures > 0
 
 
 @once
@@ -52,14 +54,13 @@ def _own_forest(task: Task) -> np.ndarray:
     views, model = task.views, RandomForestClassifier(min_samples_leaf=2)
     if (terms := views.terms) is None:
         return _forest(task, model, lambda nodes, *_: views.own[nodes])
-    n_measures = 0 if views.measures is None else views.measures.shape[1]
 
     def select(train: np.ndarray) -> np.ndarray:
         evidence = np.nan_to_num(chi2(terms[train], task.labels.codes[train])[0])
         return np.argsort(-evidence, kind="stable")[: views.affordable(SELECTED_TERMS)]
 
     def design(nodes: np.ndarray, _: Labels, best: np.ndarray) -> np.ndarray:
-        others = np.hstack([views.lengths[nodes], views.own[nodes, :n_measures]])
+        others = np.hstack([views.lengths[nodes], views.own[nodes, : views.n_measures]])
         words = terms[nodes][:, best]
         words.resize(nodes.size, best.size + others.shape[1])
         columns = words.toarray()
@@ -77,12 +78,13 @@ def _structure_forest(task: Task) -> np.ndarray:
 
 @once
 def _boosting(task: Task) -> np.ndarray:
-    def design(nodes: np.ndarray, labels: Labels, _: Any) -> np.ndarray:
+    @lru_cache(maxsize=2)  # a model's visible labels, and all of them
+    def nearby(labels: Labels) -> np.ndarray:
         excess = labels.indicator(np.float32) - labels.frequencies.astype(np.float32)
-        nearby = means_nearby(
-            task.views, labels, excess[:, -1:] if excess.shape[1] == 2 else excess
-        )
-        return np.hstack([task.views.surroundings[nodes], nearby[nodes]])
+        return means_nearby(task.views, labels, excess[:, -1:] if excess.shape[1] == 2 else excess)
+
+    def design(nodes: np.ndarray, labels: Labels, _: Any) -> np.ndarray:
+        return np.hstack([task.views.surroundings[nodes], nearby(labels)[nodes]])
 
     folds = np.arange(len(task.folds))
     left_out = np.split(folds, folds[FOLDS_PER_BOOSTER::FOLDS_PER_BOOSTER])
@@ -111,8 +113,9 @@ def _grow(
     total = np.zeros((labels.codes.size, len(classes)), dtype=np.float32)
 
     def add_votes(nodes: np.ndarray, visible: Labels, selected: Any, fitted: Any) -> None:
-        if nodes.size:
-            total[nodes] += class_probabilities(fitted, design(nodes, visible, selected), classes)
+        for start in range(0, nodes.size, BLOCK):
+            some = nodes[start : start + BLOCK]
+            total[some] += class_probabilities(fitted, design(some, visible, selected), classes)
 
     kept = task.models.setdefault(type(model).__name__, [])
     for i, folds in enumerate([] if kept else left_out):

@@ -102,11 +102,15 @@ class Views:
         rows.data = np.sqrt(rows.data.clip(0) / typical[rows.indices]) * rarity[rows.indices]
         return compact(normalize(rows, copy=False).astype(np.float32))
 
-    @cached_property
-    def measures(self) -> Features | None:
-        """The other features, standardised."""
-        if self.features is None or (is_word := self.learned["table"].is_word).all():
-            return None
+    @property
+    def n_measures(self) -> int:
+        """How many features are not words."""
+        return 0 if self.features is None else int(np.sum(~self.learned["table"].is_word))
+
+    def _measures(self) -> Features:
+        """Those, standardised."""
+        assert self.features is not None
+        is_word = self.learned["table"].is_word
         matrix = self.features[:, ~is_word] if is_word.any() else self.features
         dense = self.learn(
             "dense", lambda: not sparse.issparse(matrix) or np.prod(matrix.shape) <= MAX_CELLS
@@ -129,11 +133,14 @@ class Views:
     @cached_property
     def own(self) -> np.ndarray:
         """A node's own features, on a common scale and with few enough columns."""
-        if self.terms is None or self.measures is None:
-            return self._reduced("own", self.measures if self.terms is None else self.terms)
+        if self.terms is None or not self.n_measures:
+            return self._reduced("own", self._measures() if self.terms is None else self.terms)
         # Beside words, a measurement counts as much as one of their leading components.
-        size = np.sqrt(min(self.measures.shape[1] / FEW_COLUMNS, 1))
-        blocks = size * self._reduced("measures", self.measures), self._reduced("words", self.terms)
+        size = np.sqrt(min(self.n_measures / FEW_COLUMNS, 1))
+        blocks = (
+            size * self._reduced("measures", self._measures()),
+            self._reduced("words", self.terms),
+        )
         return self._unit("own", np.hstack(blocks))
 
     def _reduced(self, name: str, matrix: Any) -> np.ndarray:
