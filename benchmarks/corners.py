@@ -8,13 +8,15 @@ Tune on seed 0.
 import argparse
 import tempfile
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, softmax
-from sklearn.ensemble import StackingClassifier
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
@@ -112,17 +114,20 @@ def large_basis(rng, n=3000):
     yield "`k=1000`, 3,000 rows: seconds", first_time(fitter("y ~ vc(z, u, k=1000)", d, None)), 5
 
 
-def sequential(rng, n=5000):
-    X = rng.normal(size=(n, 20))
-    y = rng.random(n) < expit(X[:, 0] * X[:, 1] + X[:, 2])
-    members = [
-        ("tree", DecisionTreeClassifier(min_samples_leaf=5)),
-        ("bayes", GaussianNB()),
-        ("logistic", LogisticRegression()),
-    ]
-    ours, theirs = SequentialStackingClassifier(members), StackingClassifier(members)
-    ratio = seconds(lambda: ours.fit(X, y)) / seconds(lambda: theirs.fit(X, y))
-    yield "Sequential stacking of your members / `StackingClassifier`", ratio, 0.5
+def sequential(rng):
+    first = {
+        "a tree, naive Bayes": [DecisionTreeClassifier(min_samples_leaf=5), GaussianNB()],
+        "a forest, logistic regression": [RandomForestClassifier(20), LogisticRegression()],
+    }
+    for n in 1000, 5000:
+        X = rng.normal(size=(n, 20))
+        y = rng.random(n) < expit(X[:, 0] * X[:, 1] + X[:, 2])
+        for name, own in first.items():
+            members = [(type(each).__name__, each) for each in (*own, KNeighborsClassifier())]
+            stacks = SequentialStackingClassifier(members), StackingClassifier(members)
+            ours, theirs = (seconds(partial(stack.fit, X, y)) for stack in stacks)
+            title = f"Sequential stacking / `StackingClassifier`: {name} and neighbours, {n:,} rows"
+            yield title, ours / theirs, 0.5
 
 
 CASES = [dummies, levels, classes, parameters, reports, checks, large_basis, sequential]

@@ -274,7 +274,7 @@ sampling_strata, subset, missing, progress
         maxiter : int, default 100
             Most passes over the rows.
         tol : float, optional
-            Stop when a step changes the linear predictor by less than this weighted mean square.
+            Stop when the linear predictor has less than this weighted mean square left to change.
             By default 3e-7, or 1e-18 if there is no smoothing to choose.
         nodes : int, optional
             Of the quadrature over one random intercept; by default as many as it needs. 1 is
