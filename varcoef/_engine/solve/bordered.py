@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -35,14 +35,10 @@ def by_size(blocks: Vector) -> list[Matrix]:
     return [order[sizes == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-class Eliminated(NamedTuple):
-    root: Array  # of each block's inverse, which is root' root
-    cross: Array  # root times its rows in the border's columns
-
-
-def eliminated(own: Array, cross: Array) -> Eliminated:
+def eliminated(own: Array, cross: Array) -> tuple[Array, Array]:
+    """Return R, where R'R is each block's inverse, and R times its columns of the border."""
     root = np.linalg.inv(np.linalg.cholesky(own))
-    return Eliminated(root, root @ cross)
+    return root, root @ cross
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,15 +1,13 @@
 """The factorisations that every solve stands on."""
 
 import warnings
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import lapack
 
-from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.arrays import TINY, Array, Matrix
 from varcoef.exceptions import VarcoefWarning
 
 # Shares of the diagonal that are added in turn until a factor exists. The first three are
@@ -40,34 +38,6 @@ def cholesky(matrix: Matrix) -> Matrix:
         "The model's information matrix is not finite and positive definite. Rescale columns "
         "that hold extreme values, or choose a link that suits the response."
     )
-
-
-@dataclass(frozen=True, eq=False)
-class Factored:
-    """A dense matrix, by its Cholesky factor."""
-
-    upper: Matrix
-
-    def solve(self, right: Array) -> Array:
-        return solve_factored(self.upper, right) if right.size else right
-
-    def columns(self, index: slice | Vector) -> Matrix:
-        """Of the inverse."""
-        return self.inverse[:, index]
-
-    def diagonal_with(self, other: Any) -> Vector:
-        """Of the inverse times a symmetric matrix."""
-        if sparse.issparse(other):
-            return (other * self.inverse).sum(axis=1)
-        return np.vecdot(self.inverse, other)
-
-    @cached_property
-    def inverse(self) -> Matrix:
-        return invert_factored(self.upper)
-
-    @property
-    def log_det(self) -> float:
-        return 2 * np.log(self.upper.diagonal()).sum()
 
 
 def compact(matrix: Matrix) -> Any:

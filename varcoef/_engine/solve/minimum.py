@@ -9,7 +9,8 @@ from scipy.linalg import solve_triangular
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.solve.bordered import Bordered, bordered
-from varcoef._engine.solve.linear_algebra import Factored, cholesky, compact
+from varcoef._engine.solve.factored import Factored
+from varcoef._engine.solve.linear_algebra import cholesky, compact
 from varcoef._engine.solve.quadratic import Quadratic
 
 
