@@ -1,5 +1,6 @@
 """Sparse rows, solves by level, and condensed rows, against their dense counterparts."""
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
@@ -144,3 +145,12 @@ def test_a_surface_that_is_too_coarse_is_found(seed):
     d["y"] = np.sin(4 * np.pi * d["u"]) * np.sin(4 * np.pi * d["v"]) + rng.normal(size=1500)
     results = GLMVaryingCoef.from_formula("y ~ vc(1, u, v, k=4)", d, time=None).fit()
     assert "is too small" in str(results.check())
+
+
+def test_a_partition_may_lack_levels_and_clusters(table, monkeypatch):
+    monkeypatch.setattr(design, "SPARSE_COST", 1)
+    rows, formula = table.sort_values(["h", "g"]), "y ~ g + vc(z, u, x, k=4)"
+    frames = rows, dd.from_pandas(rows.reset_index(drop=True), npartitions=3)
+    whole, cut = (GLMVaryingCoef.from_formula(formula, d, groups="h").fit() for d in frames)
+    assert cut._analysis.estimate.layout.design.is_sparse
+    assert_allclose(cut.bse, whole.bse, rtol=1e-5)

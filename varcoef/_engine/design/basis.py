@@ -117,7 +117,8 @@ def monomials(t: Matrix, beyond: bool = False) -> Matrix:
         np.multiply(powers[2], inside, out=powers[3])
         if beyond:
             powers += (_DERIVATIVE.T @ powers) * (coordinate - inside)
-        result = (result[:, None] * powers).reshape(4 * len(result), -1) if direction else powers
+        shape = 4 * len(result), len(inside)
+        result = (result[:, None] * powers).reshape(shape) if direction else powers
     return result
 
 
