@@ -7,7 +7,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import linalg, sparse
 
 import varcoef
 from varcoef import GLMVaryingCoef
@@ -84,7 +84,7 @@ def test_hundreds_of_levels_equal_statsmodels(table, cov_type):
 @pytest.mark.parametrize("n_border", [0, 3])
 def test_a_bordered_matrix_is_inverted(n_border):
     rng = np.random.default_rng(n_border)
-    X = sparse.block_diag([rng.normal(size=(9, size)) for size in [2, 3] * 20]).toarray()
+    X = linalg.block_diag(*(rng.normal(size=(9, size)) for size in [2, 3] * 20))
     X = rng.permutation(np.hstack([X, rng.normal(size=(len(X), n_border))]), axis=1)
     matrix, own = X.T @ X, sparse.csr_array(X.T @ X)
     factored = bordered(own, find_blocks(own))
