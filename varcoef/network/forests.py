@@ -25,7 +25,7 @@ SELECTED_TERMS = 256
 BLOCK = 100_000  # nodes predicted at once
 BOOSTING = {"max_leaf_nodes": 12, "max_bins": 63, "max_features": 0.3, "early_stopping": False}
 FOLDS_PER_BOOSTER = 2
-# Boosting grows a tree for each class, and is no better than the forests on few labels.
+# Boosting grows a tree for each class, and was tuned only on thousands of labels.
 MOST_BOOSTED_CLASSES, LEAST_BOOSTED_NODES = 3, 1000
 
 

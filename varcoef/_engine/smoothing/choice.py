@@ -88,9 +88,11 @@ def with_best_penalties(model: WorkingModel, choice: Choice, tol: float, scan: b
         minimum = solve(levels.quadratic[0], model.penalty(strengths))
     if priors := list(penalties.averaged.values()):
         penalty = sweep(minimum, priors, model.scales(minimum), penalties.fixed)
-        base = strengths.base.copy() if strengths.rho.size else penalty
-        for prior in priors:
-            base[prior.where, prior.where] = penalty[prior.where, prior.where]
+        base = penalty
+        if strengths.rho.size:  # whose components are no part of the base
+            base = strengths.base.copy()
+            for prior in priors:
+                base[prior.where, prior.where] = penalty[prior.where, prior.where]
         strengths, minimum = replace(strengths, base=base), solve(minimum.quadratic, penalty)
     return Choice(strengths, minimum, levels, found)
 

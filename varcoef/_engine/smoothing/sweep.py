@@ -37,11 +37,10 @@ def sweep(minimum: Minimum, priors: Sequence[Prior], scales: Vector, fixed: Vect
         data = efficient_score(quadratic, total.dot, columns, index)
         penalty[index, index], covariance = _averaged(data, prior, scales, fixed)
         total[index, index] += penalty[index, index]
-        new = slice(done, done := done + len(covariance))
-        changes[new], regressions[new] = (
-            (covariance - columns[index]) @ data.regression.T,
-            data.regression.T,
-        )
+        new = slice(done, done + len(covariance))
+        regressions[new] = data.regression.T
+        changes[new] = (covariance - columns[index]) @ data.regression.T
+        done = new.stop
     return penalty
 
 

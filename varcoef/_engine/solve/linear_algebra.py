@@ -14,6 +14,7 @@ from varcoef.exceptions import VarcoefWarning
 # within the rounding of sums over rows; the others change the answer, so they warn.
 ROUNDING_RIDGES, REPAIR_RIDGES = (1e-13, 1e-11, 1e-9), (1e-7, 1e-5, 1e-3, 1e-1)
 LEAST_SPARSE, SPARSE_SHARE = 400, 0.12  # rows, and the share of entries, at which sparsity pays
+SAMPLING_STRIDE = 31  # of the rows that tell that share; a prime, to fall in step with no basis
 
 
 def cholesky(matrix: Matrix) -> Matrix:
@@ -42,10 +43,8 @@ def cholesky(matrix: Matrix) -> Matrix:
 
 def compact(matrix: Matrix) -> Any:
     """Return a large matrix that is mostly zeros as a sparse one, and any other as it is."""
-    if (
-        len(matrix) < LEAST_SPARSE
-        or np.count_nonzero(matrix[::31]) > SPARSE_SHARE * matrix[::31].size
-    ):
+    some = matrix[::SAMPLING_STRIDE]
+    if len(matrix) < LEAST_SPARSE or np.count_nonzero(some) > SPARSE_SHARE * some.size:
         return matrix
     where = np.divmod(np.flatnonzero(matrix != 0), matrix.shape[1])
     return sparse.csr_array((matrix[where], where), matrix.shape)
