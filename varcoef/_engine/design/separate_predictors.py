@@ -45,10 +45,10 @@ def separate_predictors_gram(
                 together[fold, cell] += sign * (weighted @ weighted.T)
     sums[..., :-1, :-1] = together + apart * np.equal.outer(predictors, predictors)
     sums[..., -1] = sums[..., -1, :]
-    return Gram(from_cells(design, sums), deviance, sums_by_level(design, chunk, kept))
+    return Gram(from_cells(design, sums), deviance, tiles_by_level(design, chunk, kept))
 
 
-def sums_by_level(design: Design, chunk: Chunk, tiles: list[Derivatives]) -> LevelSums:
+def tiles_by_level(design: Design, chunk: Chunk, tiles: list[Derivatives]) -> LevelSums:
     if not tiles:
         return no_levels(design, chunk)
 

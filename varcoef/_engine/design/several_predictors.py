@@ -13,7 +13,7 @@ from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import add_outside
 from varcoef._engine.design.local import fill_local, from_cells, local_functions, local_width
-from varcoef._engine.design.separate_predictors import Differentiate, sums_by_level
+from varcoef._engine.design.separate_predictors import Differentiate, tiles_by_level
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
@@ -54,7 +54,7 @@ def several_predictors_gram(
     sums[..., -1, :] = sums[..., -1]
     back = np.r_[own.ravel(), shared, design.n_local].argsort()
     sums = sums.take(back, axis=2).take(back, axis=3)
-    return Gram(from_cells(design, sums), deviance, sums_by_level(design, chunk, kept))
+    return Gram(from_cells(design, sums), deviance, tiles_by_level(design, chunk, kept))
 
 
 def _add(total: Matrix, design: Design, X: Matrix, S: Array, found: Derivatives) -> None:

@@ -34,6 +34,14 @@ class Derivatives(NamedTuple):
         """Return the information between one predictor and each."""
         return self.times(np.eye(len(self.score))[:, [predictor]])
 
+    def with_information(self, predictor: int, information: Vector) -> "Derivatives":
+        """Set that on one predictor, and keep how the others regress on it."""
+        between = self.with_predictor(predictor)
+        change = information - between[predictor]
+        root = between / (between[predictor] + TINY) * np.sqrt(np.abs(change))
+        added = ((sign, root * (sign * change > 0)) for sign in (1, -1))
+        return self._replace(couplings=(*self.couplings, *added))
+
     def part(self, run: slice) -> "Derivatives":
         diagonal = None if self.diagonal is None else self.diagonal[:, run]
         couplings = tuple((sign, root[:, run]) for sign, root in self.couplings)

@@ -8,7 +8,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.families.derivatives import Derivatives
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full, or_one
 
 # Per row: the root of the working weight (None for 1), the Pearson residual, half the deviance.
 Working = tuple[Any, Vector, Vector]
@@ -24,6 +24,14 @@ class Likelihood(ABC):
 
     def derivatives(self, rows: Rows, eta: Matrix) -> Derivatives:
         raise NotImplementedError("This likelihood has one predictor.")
+
+    def linearised(self, rows: Rows, eta: Array) -> Derivatives:
+        """Return ``derivatives``, also where there is one predictor."""
+        if eta.ndim > 1:
+            return self.derivatives(rows, eta)
+        root, residual, half_deviance = self.working(rows, eta)
+        root = in_full(root, rows.n)
+        return Derivatives(half_deviance, (root * residual)[None], (root * root)[None])
 
     def information_roots(self, rows: Rows, eta: Array) -> Iterator[tuple[int, Array]]:
         """Yield signs s and weights w of eta's shape: a row's information is the sum of s ww'."""

@@ -156,8 +156,7 @@ def _modes(
             step /= 2
             continue
         least, modes, system = objective, modes + step, LevelSystem(gram.by_level, system.root)
-        solved, gain = system.solve(gram.by_level.cross[0, :, -1:] - system.pull(modes)[:, None])
-        step = solved[:, 0]
-        if gain.item() < MODE_TOLERANCE * scale * len(modes):
+        step, gain = system.newton_step(modes)
+        if gain < MODE_TOLERANCE * scale * len(modes):
             return modes + step, system
     return modes, system

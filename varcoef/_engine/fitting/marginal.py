@@ -4,17 +4,22 @@ The working model at the effects' modes shrinks their variance, and the coeffici
 to a third where levels have few rows.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from scipy import linalg
 
 from varcoef._engine.arrays import Vector
+from varcoef._engine.design.gram import Gram
 from varcoef._engine.fitting.acceleration import Acceleration
+from varcoef._engine.fitting.conditioning import by_conditioning, can_condition
 from varcoef._engine.fitting.convergence import stopped
 from varcoef._engine.fitting.damping import Damping
 from varcoef._engine.fitting.irls import MAX_HALVINGS, feasible_minimum, working_model
 from varcoef._engine.fitting.laplace import by_laplace
+from varcoef._engine.fitting.posterior import Posterior
+from varcoef._engine.fitting.propagation import by_propagation, can_propagate
 from varcoef._engine.fitting.quadrature import by_quadrature
 from varcoef._engine.fitting.separation import DIVERGING_STEP
 from varcoef._engine.fitting.solution import Solution
@@ -35,12 +40,22 @@ def needs_integration(task: Task) -> bool:
     return task.family.takes_trials or not task.design.absorbs
 
 
+def _method(task: Task) -> Callable[..., tuple[Posterior, Vector, Gram]]:
+    """Return the most exact way that serves, unless Laplace's was asked for."""
+    if task.nodes == 1:
+        return by_laplace
+    if task.design.one_intercept:
+        return by_quadrature
+    if can_propagate(task):
+        return by_propagation
+    return by_conditioning if can_condition(task) else by_laplace
+
+
 def linearised(
     task: Task, last: WorkingModel, coef: Vector, levels: LevelEffects, scale: float
 ) -> tuple[Task, WorkingModel]:
     """Make the working model at these coefficients, and under the prior that ``levels`` have."""
-    integrate = by_quadrature if task.design.one_intercept and task.nodes != 1 else by_laplace
-    posterior, coef, gram = integrate(task, coef, levels, scale)
+    posterior, coef, gram = _method(task)(task, coef, levels, scale)
     model = working_model(task, gram, coef, last.floor)
     model = replace(
         model, refitted=last.refitted, restricted=False, level_correction=posterior.correction

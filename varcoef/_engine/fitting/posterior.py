@@ -1,6 +1,5 @@
 """The rows' likelihood with the level effects integrated out, as a working model can hold it."""
 
-from abc import abstractmethod
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,6 +22,6 @@ class Posterior(Likelihood):
         """Add to a pass what no single row can hold."""
         return gram
 
-    @abstractmethod
     def log_likelihood(self, solution: Any, family: Family, scale: float) -> float:
         """Return the marginal one, also under a slightly different family or scale."""
+        raise NotImplementedError("Fixed effects have no marginal likelihood.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import partial
 
 import numpy as np
 from scipy import special
@@ -16,6 +16,7 @@ from varcoef._engine.families.likelihood import Working
 from varcoef._engine.fitting.posterior import Posterior
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
+from varcoef._engine.hermite import normal_nodes
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.solve.level_effects import LevelEffects
@@ -26,9 +27,7 @@ RESTING, NEAR_ENOUGH = 0.1, 0.25  # a shift in standard deviations, or a change 
 MOST_ADAPTATIONS = 20
 MOST_NARROWING = 0.3  # in one adaptation, since all the weight may have fallen on one node
 KEPT_RANGE = (0.02, 2.0)
-STEADYING = (
-    0.01  # share of the prior's precision: a smaller weight is lost in the quadrature's error
-)
+STEADYING = 0.01  # share of the prior's precision; a smaller weight is within the rule's error
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,11 +116,10 @@ def _n_nodes(family: Family, sd: Vector) -> int:
     return int(min(LEAST_NODES + 2 * round(NODES_PER_SD * widest / 2), MOST_NODES))
 
 
-@cache
 def _hermite(count: int) -> tuple[Matrix, Matrix]:
     """Return nodes, and log weights for any function over the root of 2 pi, as columns."""
-    x, weight = np.polynomial.hermite_e.hermegauss(count)
-    return x[:, None], (np.log(weight / weight.sum()) + x**2 / 2)[:, None]
+    x, weight = normal_nodes(count)
+    return x[:, None], (np.log(weight) + x**2 / 2)[:, None]
 
 
 def _half_deviances(

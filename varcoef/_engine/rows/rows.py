@@ -1,11 +1,11 @@
 """A set of encoded rows. The last axis of every array runs over the rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from varcoef._engine.arrays import Array, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.rows.block_rows import BlockRows
 
 
@@ -67,6 +67,16 @@ def joined(parts: list[Rows]) -> Rows:
 def or_one(values: Vector | None) -> Any:
     """Weights, frequencies and trials that are absent are 1."""
     return 1.0 if values is None else values
+
+
+def in_full(values: Vector | None, n: int) -> Vector:
+    """The same, as an array of all rows that is not to be written to."""
+    return np.broadcast_to(or_one(values), n)
+
+
+def sums_by_level(rows: Rows, factor: int, n_levels: int, columns: Iterable[Any]) -> Matrix:
+    """Sum each column over the rows of each level; None counts them."""
+    return np.array([np.bincount(rows.level[factor], column, n_levels) for column in columns])
 
 
 def precision(rows: Rows) -> Any:

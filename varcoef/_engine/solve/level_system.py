@@ -11,7 +11,7 @@ from itertools import accumulate
 import numpy as np
 from scipy import linalg
 
-from varcoef._engine.arrays import TINY, Array, Matrix
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.design.level_sums import LevelSums, block_diagonal, blockwise, by_factor
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.solve.level_solver import LevelSolver, factorize
@@ -88,6 +88,11 @@ class LevelSystem:
         right = blockwise([root.T for root in self.roots], self.shapes, right)
         solved, explained = self.standard.solve(right)
         return blockwise(self.roots, self.shapes, solved), explained
+
+    def newton_step(self, effects: Vector) -> tuple[Vector, float]:
+        """Return it with its chi-square, from the effects at which the sums were formed."""
+        solved, gain = self.solve(self.sums.cross[self.fold, :, -1:] - self.pull(effects)[:, None])
+        return solved[:, 0], gain.item()
 
     def covariance(self, scale: float = 1.0) -> LevelCovariance:
         """Return that of the effects, given the coefficients."""

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from varcoef._engine.fitting.absorbing import DECIDED
+from varcoef._engine.fitting.conditioning import Conditioning
+from varcoef._engine.fitting.propagation import Propagation
 from varcoef._engine.fitting.quadrature import Quadrature
 from varcoef._engine.inference.level_variances import at_bounds, unidentified
 from varcoef.glm.fitting.fit import Fit
@@ -16,6 +18,11 @@ def level_notes(fit: Fit) -> Iterator[str]:
     design, posterior = fit.layout.design, fit.solution.task.posterior
     if isinstance(posterior, Quadrature):
         yield f"The random intercept is integrated out by quadrature, {len(posterior.nodes)} nodes."
+    elif isinstance(posterior, Propagation):
+        yield "The random effects are integrated out by expectation propagation."
+    elif isinstance(posterior, Conditioning):
+        name = grouping_name(fit.layout.encoder.level_columns[0].grouping)
+        yield f"The likelihood is conditional on the successes in each level of {name}."
     elif posterior is not None and design.absorbs:
         yield "Coefficients are corrected for the bias that comes of estimating many fixed effects."
     elif posterior is not None:

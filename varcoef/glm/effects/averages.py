@@ -11,6 +11,7 @@ from scipy import sparse, special
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.kernels import column_sums, linear_predictor
 from varcoef._engine.design.level_kernels import level_rows
+from varcoef._engine.hermite import normal_nodes
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.survival.baseline import Baseline, with_fewer_steps
 from varcoef.glm.analysis.analysis import Analysis
@@ -128,9 +129,9 @@ def _nodes(sd: Matrix) -> Iterator[tuple[float, Matrix]]:
     """Yield weights, and standard normal values for each predictor."""
     if len(sd) == 1:
         count = int(min(LEAST_NODES + NODES_PER_SD * sd.max(), MOST_NODES))
-        x, weight = np.polynomial.hermite_e.hermegauss(count)
+        x, weight = normal_nodes(count)
         kept = weight > 1e-16 * weight.max()
-        return zip(weight[kept] / weight.sum(), x[kept, None, None], strict=True)
+        return zip(weight[kept], x[kept, None, None], strict=True)
     from scipy.stats import qmc
 
     half = special.ndtri(qmc.Sobol(len(sd), seed=0).random(N_DRAWS // 2))
