@@ -15,6 +15,7 @@ from varcoef.datasets import load_table
 STORED = json.loads((Path(__file__).parents[1] / "reference" / "lme4.json").read_text())
 NAILS = "severe ~ treatment * time + re(patientID)"
 PROBIT = sm.families.Binomial(sm.families.links.Probit())
+LAPLACE = {"nodes": 1}  # all that lme4 has for more than one effect
 # The table, or None for the stored rows; the formula, the family, and options.
 CASES = {
     "sleepstudy": ("sleepstudy", "Reaction ~ Days + re(Subject, 1 + Days)", None, {}),
@@ -27,14 +28,14 @@ CASES = {
     "oats": ("oats", "Q('yield') ~ Variety + nitro + re(Block/Variety)", None, {}),
     "mathachieve": ("mathachieve", "MathAch ~ SES + MEANSES + re(School, 1 + SES)", None, {}),
     "toenail": ("toenail", NAILS, "binomial", {"nodes": 25}),
-    "toenail_laplace": ("toenail", NAILS, "binomial", {"nodes": 1}),
+    "toenail_laplace": ("toenail", NAILS, "binomial", LAPLACE),
     "crossed": (None, "y ~ x + re(a, 1 + x) + re(b) + re(b, x)", None, {}),
     "weighted": (None, "y ~ x + re(a) + re(b)", None, {"var_weights": "w"}),
     "nested": (None, "y ~ x + re(a, 1 + x) + re(top) + re(apex) + re(b)", None, {}),
-    "binary": (None, "binary ~ x + re(a, 1 + x) + re(b)", "binomial", {}),
-    "trials": (None, "hits + I(w - hits) ~ x + re(a) + re(b)", "binomial", {}),
+    "binary": (None, "binary ~ x + re(a, 1 + x) + re(b)", "binomial", LAPLACE),
+    "trials": (None, "hits + I(w - hits) ~ x + re(a) + re(b)", "binomial", LAPLACE),
     "probit": (None, "binary ~ x + re(a)", PROBIT, {"nodes": 15}),
-    "count": (None, "count ~ x + re(a, 1 + x)", "poisson", {"exposure": "w"}),
+    "count": (None, "count ~ x + re(a, 1 + x)", "poisson", LAPLACE | {"exposure": "w"}),
     "negative_binomial": (None, "spread ~ x + re(a)", "negative_binomial", {}),
     "gamma": (None, "positive ~ x + re(a)", "gamma", {}),
 }

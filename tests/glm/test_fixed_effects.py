@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.special import expit
 from statsmodels.discrete.conditional_models import ConditionalLogit
@@ -110,17 +111,47 @@ def test_levels_with_only_zeros_change_nothing(data):
     assert "In 5 of the levels of h" in str(every.summary())
 
 
-def test_a_binary_response_in_short_panels_is_near_the_conditional_logit():
-    rng, firm = np.random.default_rng(0), np.arange(400).repeat(5)
-    own = rng.normal(size=400)[firm]
-    x = rng.normal(size=2000) + own / 2
-    frame = pd.DataFrame({"y": 1 * (rng.random(2000) < expit(x + own)), "x": x, "firm": firm})
-    with pytest.warns(UserWarning, match="Dropped"):
-        exact = ConditionalLogit(frame["y"], frame[["x"]], groups=firm).fit()
+def binary_panel(n_firms, size):
+    rng, firm = np.random.default_rng(0), np.arange(n_firms).repeat(size)
+    own, year = rng.normal(size=n_firms)[firm], np.tile(np.arange(size), n_firms)
+    x = rng.normal(size=len(firm)) + own / 2
+    y = rng.random(len(firm)) < expit(x + own + np.sin(year))
+    return pd.DataFrame({"y": 1 * y, "x": x, "firm": firm, "year": year})
+
+
+@pytest.mark.filterwarnings("ignore:Dropped")
+@pytest.mark.parametrize(("n_firms", "size"), [(300, 2), (200, 3), (100, 6), (15, 25)])
+def test_a_binary_response_gives_the_conditional_logit(n_firms, size):
+    frame = binary_panel(n_firms, size)
+    exact = ConditionalLogit(frame["y"], frame[["x"]], groups=frame["firm"]).fit(method="newton")
     results = fit("y ~ x + fe(firm)", frame, "binomial")
-    # What is left is of the order of 1 / 5², where dummies are 30% too large.
-    assert results.params["x"] == pytest.approx(exact.params["x"], rel=0.05)
-    assert results.bse["x"] == pytest.approx(exact.bse["x"], rel=0.1)
+    assert results.params["x"] == pytest.approx(exact.params["x"], rel=1e-5)
+    # The rows' covariances given their total are exact for pairs alone.
+    assert results.bse["x"] == pytest.approx(exact.bse["x"], rel=1e-5 if size == 2 else 0.02)
+    assert "conditional on the successes in each level of firm" in " ".join(results.notes)
+
+
+def test_a_second_factor_of_few_levels_is_like_its_dummies():
+    frame = binary_panel(500, 3)
+    absorbed, dummies = (
+        fit(f"y ~ x + fe(firm) + {f}(year)", frame, "binomial") for f in ("fe", "C")
+    )
+    assert absorbed.params["x"] == pytest.approx(dummies.params["x"], rel=0.01)
+
+
+def test_trials_are_conditioned_on_as_their_rows_are():
+    frame = binary_panel(200, 6).assign(x=lambda rows: rows["x"] > 0)
+    cells = frame.groupby(["firm", "x"], as_index=False)["y"].agg(hits="sum", n="size")
+    listed = fit("y ~ x + fe(firm)", frame, "binomial")
+    counted = fit("hits + I(n - hits) ~ x + fe(firm)", cells, "binomial")
+    assert_allclose(counted.params, listed.params, rtol=1e-6)
+
+
+def test_a_probit_is_corrected_to_first_order():
+    rng, frame = np.random.default_rng(1), binary_panel(1000, 6)
+    frame["y"] = frame["x"] / 2 + rng.normal(size=1000)[frame["firm"]] > rng.normal(size=6000)
+    results = fit("y ~ x + fe(firm)", frame, sm.families.Binomial(sm.families.links.Probit()))
+    assert abs(results.params["x"] - 0.5) < 2 * results.bse["x"] < 0.06  # dummies give 0.64
 
 
 @pytest.mark.parametrize(

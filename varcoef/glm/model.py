@@ -278,7 +278,7 @@ sampling_strata, subset, missing, progress
             By default 3e-7, or 1e-18 if there is no smoothing to choose.
         nodes : int, optional
             Of the quadrature over one random intercept; by default as many as it needs. 1 is
-            Laplace's method, which all other random effects get.
+            Laplace's method, for any random effects.
         progress : bool or "auto", default "auto"
             Show a progress bar; "auto" does once the fit has run for three seconds.
 

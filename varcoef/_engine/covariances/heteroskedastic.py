@@ -5,9 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.covariances.notable_rows import NOTABLE_LEVERAGE, NotableRows
 from varcoef._engine.covariances.row_scores import score_products
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
@@ -18,7 +18,7 @@ from varcoef._engine.covariances.score_variance import (
 )
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
-from varcoef._engine.design.kernels import CACHE_VALUES, linear_predictor
+from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.design.level_kernels import adjusted_parts, adjusted_rows, level_rows
 from varcoef._engine.design.local import quadratic_forms
 from varcoef._engine.design.sparse_rows import to_monomials
@@ -30,13 +30,11 @@ from varcoef._engine.fitting.task import Task, chunk_gram
 from varcoef._engine.inference.level_variances import satterthwaite
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full
 from varcoef._engine.smoothing.working_model import residual_df
 from varcoef._engine.solve.level_covariance import LevelCovariance
 
 LEAST_RESIDUAL_SHARE = 1e-8  # of one minus the leverage, for a row that is fitted exactly
-NOTABLE_LEVERAGE = 0.005  # rows with less leave at least 200 degrees of freedom
-LEAST_DF = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +70,12 @@ class Heteroskedastic(ScoreVariance):
             unequal_df=partial(_rows_df, notable, information, satterthwaite(solution)),
         )
 
-    def _rows_part(self, solution: Solution) -> tuple[Matrix, Matrix]:
-        """Return the rows' part of the meat, and the weighted rows of notable leverage."""
+    def _rows_part(self, solution: Solution) -> tuple[Matrix, NotableRows]:
+        """Return the rows' part of the meat."""
         task, levels, design = solution.task, solution.levels, solution.task.design
         coupled = design.predictors.start or (design.n_predictors > 1 and design.factors)
         if coupled or task.family.has_risk_sets:
-            return score_products(solution), np.zeros((0, design.n_coef))
+            return score_products(solution), NotableRows.none(design.n_coef)
         inverse, free = solution.minimum.inverse, ~task.penalties.pinned
         weigh = partial(
             self._weigh if design.n_predictors == 1 else self._weigh_several,
@@ -89,7 +87,7 @@ class Heteroskedastic(ScoreVariance):
             solution.pearson / residual_df(task.totals.nobs, solution.total_edf),
         )
         grams, notable = zip(*task.source.gather(weigh), strict=True)
-        return levels.reduced(sum(grams[1:], grams[0])), _stacked(notable)
+        return levels.reduced(sum(grams[1:], grams[0])), NotableRows.stacked(notable)
 
     def _weigh(
         self,
@@ -100,49 +98,48 @@ class Heteroskedastic(ScoreVariance):
         inverse: Matrix,
         mean_squared: float,
         chunk: Chunk,
-    ) -> tuple[Gram, Matrix]:
+    ) -> tuple[Gram, NotableRows]:
         design, rows, coef = task.design, chunk.rows, task.with_center(coef)
         root, residual, _ = task.likelihood.working(rows, linear_predictor(design, coef, rows))
-        root, count = np.broadcast_to(or_one(root), rows.n), or_one(rows.frequency)
+        root, count = in_full(root, rows.n), in_full(rows.frequency, rows.n)
         of_coef, of_effects = _variances_of_fit(design, regression, of_levels, inverse, chunk)
         leverage = (root**2 / count * (of_coef + of_effects)).clip(0, 1)
         variance = self.row_variance(residual**2 / count, leverage, mean_squared)
         weighed = replace(chunk, rows=rows._replace(y=root * np.sqrt(variance)))
         gram = chunk_gram(design, _given_root, coef, weighed)
-        # A row that stands for f has f parts of t each, whose squares add up to (f^(1/2) t)².
         notable = np.flatnonzero(root**2 / count * of_coef > NOTABLE_LEVERAGE)
         if not notable.size:
-            return gram, np.zeros((0, design.n_coef))
-        weight = (root * count**-0.25)[notable]
+            return gram, NotableRows.none(design.n_coef)
+        rows, weight = rows.take(notable), root[notable] / np.sqrt(count[notable])
         if design.is_sparse and not design.level_factors:
-            return gram, to_monomials(design, rows.take(notable), weight) @ design.from_monomials
-        return gram, adjusted_rows(design, regression, rows.take(notable), weight).T
+            weighted = to_monomials(design, rows, weight) @ design.from_monomials
+        else:
+            weighted = adjusted_rows(design, regression, rows, weight).T
+        return gram, NotableRows(
+            weighted, count[notable], variance[notable] / (mean_squared + TINY)
+        )
 
     def _weigh_several(
         self, task: Task, coef: Vector, regression: Matrix, _: Any, inverse: Matrix, *last: Any
-    ) -> tuple[Gram, Matrix]:
+    ) -> tuple[Gram, NotableRows]:
         """Each predictor's score is shrunk by its own leverage."""
         design, chunk, coef = task.design, last[-1], task.with_center(coef)
-        rows, count = chunk.rows, or_one(chunk.rows.frequency)
+        rows, count = chunk.rows, in_full(chunk.rows.frequency, chunk.rows.n)
         found = task.likelihood.derivatives(rows, linear_predictor(design, coef, rows))
         information = np.maximum(found.own(), 0)
         leverage = (information / count * quadratic_forms(design, inverse, chunk)).clip(0, 1)
         squared = found.score**2 / count / (information + TINY)
-        size = np.sqrt(self.row_variance(squared, leverage, 1.0) * information)
+        variance = self.row_variance(squared, leverage, 1.0)
+        size = np.sqrt(variance * information)
         weighed = replace(chunk, rows=rows._replace(y=np.copysign(size, found.score)))
         predictor, row = np.nonzero(leverage > NOTABLE_LEVERAGE)
         weight = np.zeros((len(leverage), len(row)))
-        weight[predictor, np.arange(len(row))] = (information**0.5 * count**-0.25)[predictor, row]
-        notable = np.zeros((0, design.n_coef))
+        weight[predictor, np.arange(len(row))] = np.sqrt(information / count)[predictor, row]
+        notable = NotableRows.none(design.n_coef)
         if row.size:
-            notable = adjusted_rows(design, regression, rows.take(row), weight).T
+            weighted = adjusted_rows(design, regression, rows.take(row), weight).T
+            notable = NotableRows(weighted, count[row], variance[predictor, row])
         return chunk_gram(design, _given_root, coef, weighed), notable
-
-
-def _stacked(parts: tuple[Any, ...]) -> Any:
-    if any(map(sparse.issparse, parts)):
-        return sparse.vstack([*map(sparse.csr_array, parts)], "csr")
-    return np.vstack(parts)
 
 
 def _given_root(rows: Rows, eta: Array) -> Working | Derivatives:
@@ -164,13 +161,6 @@ def _variances_of_fit(
     return np.concatenate(through), of_levels.forms(z, z)
 
 
-def _rows_df(units: Matrix, information: Matrix, of_levels: Any, directions: Matrix) -> Vector:
-    """Satterthwaite's degrees of freedom, from each row's share in a direction's information."""
-    total = np.maximum(np.vecdot(directions.T @ information, directions.T), TINY)
-    concentration, size = np.zeros(len(total)), 1 + CACHE_VALUES // (1 + len(total))
-    directions = np.ascontiguousarray(directions / np.sqrt(total))
-    for start in range(0, units.shape[0], size):
-        shares = np.square(units[start : start + size] @ directions)
-        concentration += np.einsum("ij,ij->j", shares, shares)
-    df = np.maximum(1 / np.maximum(concentration, TINY) - 1, LEAST_DF)
+def _rows_df(rows: NotableRows, information: Matrix, of_levels: Any, directions: Matrix) -> Vector:
+    df = rows.df(information, directions)
     return df if of_levels is None else np.minimum(df, of_levels(directions))

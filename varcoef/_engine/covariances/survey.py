@@ -10,8 +10,8 @@ import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.covariances.clusters import Clusters
-from varcoef._engine.covariances.heteroskedastic import LEAST_DF
 from varcoef._engine.covariances.jackknife import left_out_scores, worth_leaving_out
+from varcoef._engine.covariances.notable_rows import LEAST_DF
 from varcoef._engine.covariances.robust import Robust
 from varcoef._engine.covariances.row_scores import score_products
 from varcoef._engine.covariances.score_variance import (

@@ -156,7 +156,7 @@ def by_propagation(
             family=task.family,
             scale=scale,
             skew=0 * means,
-            correction=np.zeros(np.shape(system.root)),
+            correction=np.zeros_like(system.root),
             design=task.design,
             covariance=system.covariance(scale),
             log_det=system.log_det,

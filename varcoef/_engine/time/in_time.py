@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
-from varcoef._engine.covariances.heteroskedastic import LEAST_DF, LEAST_RESIDUAL_SHARE
+from varcoef._engine.covariances.heteroskedastic import LEAST_RESIDUAL_SHARE
+from varcoef._engine.covariances.notable_rows import LEAST_DF
 from varcoef._engine.covariances.score_variance import ScoreVariance, rows_df, small_sample_factor
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working

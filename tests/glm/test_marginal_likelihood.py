@@ -1,0 +1,56 @@
+"""Random effects under a discrete response, against their integral summed over a grid."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import optimize, stats
+from scipy.special import expit, logsumexp
+
+from tests.fitting import fit
+
+GRID = np.linspace(-5, 5, 25)
+LOG_WEIGHTS = stats.norm.logpdf(GRID) - logsumexp(stats.norm.logpdf(GRID))
+
+
+def small_groups(n_groups, size, sd, slope_sd, seed=0):
+    rng, g = np.random.default_rng(seed), np.arange(n_groups).repeat(size)
+    x, (start, slope) = rng.normal(size=len(g)), rng.normal(size=(2, n_groups))[:, g]
+    y = rng.random(len(g)) < expit(x + sd * start + slope_sd * slope * x)
+    return pd.DataFrame({"y": 1 * y, "x": x, "g": g})
+
+
+def integral(frame, size, intercept, slope, sd, slope_sd=None):
+    x, sign = (own.to_numpy()[:, None, None] for own in (frame["x"], 2 * frame["y"] - 1))
+    eta, weights = intercept + slope * x + sd * GRID[:, None], LOG_WEIGHTS[:, None]
+    if slope_sd is not None:
+        eta, weights = eta + slope_sd * x * GRID, weights + LOG_WEIGHTS
+    by_level = -np.logaddexp(0, -sign * eta).reshape(-1, size, *weights.shape).sum(axis=1)
+    return logsumexp(by_level + weights, axis=(1, 2)).sum()
+
+
+def estimates(results):
+    return np.r_[results.params, np.sqrt(results.variance_components)]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_large_variance_in_pairs_reaches_the_maximum(seed):
+    frame = small_groups(750, 2, 3, 0, seed)
+    ours = estimates(fit("y ~ x + re(g)", frame, "binomial"))
+    best = optimize.minimize(lambda point: -integral(frame, 2, *point), ours)
+    assert_allclose(ours, best.x, atol=0.02)
+
+
+def test_slopes_in_small_groups_are_near_the_maximum_where_laplaces_method_is_not():
+    frame = small_groups(300, 5, 2, 1)
+    formula = "y ~ x + re(g) + re(g, x, correlated=False)"
+    default, laplace = (fit(formula, frame, "binomial", nodes=nodes) for nodes in (None, 1))
+    best = optimize.minimize(
+        lambda point: -integral(frame, 5, *point), estimates(default), tol=0.01
+    )
+    errors = np.sqrt(best.hess_inv.diagonal())
+    assert np.all(np.abs(estimates(default) - best.x) < errors / 2)
+    assert np.any(np.abs(estimates(laplace) - best.x) > errors)
+    assert_allclose(default.bse, errors[:2], rtol=0.1)
+    assert abs(default.llf + best.fun) < abs(laplace.llf + best.fun) / 3
+    assert "expectation propagation" in str(default.summary())
