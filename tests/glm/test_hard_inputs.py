@@ -406,3 +406,14 @@ def test_results_pickle_with_their_rows(data):
     copy = pickle.loads(pickle.dumps(results))
     assert copy.fittedvalues.equals(results.fittedvalues)
     assert str(copy.summary()) == str(results.summary())
+
+
+def test_a_power_that_rounding_hides_is_refused_and_one_that_must_overlap_is_not(data):
+    cubic = "y ~ {0} + I({0}**2) + I({0}**3)"
+    data["year"] = 2015 + data["h"] % 6
+    with pytest.raises(ValueError, match=r"year lies so far from zero.*center\(year\)"):
+        fit(cubic.format("year"), data)
+    highest = fit(cubic.format("center(year)"), data).params.iloc[-1]
+    assert highest == pytest.approx(np.polyfit(data["year"] - 2015, data["y"], 3)[0])
+    three_years = fit(cubic.format("year"), data.query("year < 2018"))
+    assert any("constrained to zero" in note for note in three_years.notes)

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import special, stats
 from statsmodels.genmod import families
 
+import varcoef
 from tests.fitting import fit
 from tests.reference.outcomes import FITS, SIMULATED, table
 from varcoef import Quantile, SeparationWarning
@@ -237,3 +238,12 @@ def test_a_level_without_structural_zeros_gets_no_false_certainty(request):
             zero_formula="~ insurance",
         )
     assert results.pvalues["zero:insurance[T.yes]"] > 1e-3
+
+
+@pytest.mark.parametrize("terms", ["x", "x + vc(z, u)"])
+def test_ordered_levels_that_a_predictor_separates_are_named_and_finite(data, terms):
+    data["grade"] = pd.cut(data["x"], [-np.inf, -0.5, 0.5, np.inf])
+    with pytest.warns(varcoef.SeparationWarning, match="perfectly by x"):
+        results = fit(f"grade ~ {terms}", data, "ordinal")
+    assert results.converged
+    assert 5 < results.params["x"] < 50

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit
 
 from benchmarks import robustness
@@ -157,3 +158,19 @@ def test_a_coefficient_held_at_zero_adds_no_leverage(data, cov_type):
     formula = "y ~ vc(1 + z, u) + vc(1 + x, v)"  # two means of the intercept, of which one is held
     robust, plain = (fit(formula, data, cov_type=each) for each in (cov_type, "nonrobust"))
     assert robust.bse["x"] == pytest.approx(plain.bse["x"], rel=0.15)
+
+
+@pytest.mark.parametrize("fan", [0, 1])
+def test_degrees_of_freedom_are_those_of_the_rows_true_variances(fan):
+    rng = np.random.default_rng(0)
+    x = np.r_[np.zeros(380), np.linspace(2, 4, 20)]
+    sd, design = 1 + fan * 3 * x, np.column_stack([np.ones(400), x])
+    parts = (np.linalg.pinv(design)[1] * sd) ** 2
+    found = []
+    for noise in rng.normal(size=(30, 400)):
+        results = fit("y ~ x", {"x": x, "y": sd * noise}, cov_type="robust")
+        critical = np.diff(results.conf_int().loc["x"]).item() / (2 * results.bse["x"])
+        found.append(critical)
+    assert np.median(found) == pytest.approx(
+        stats.t.ppf(0.975, parts.sum() ** 2 / (parts @ parts) - 1), abs=0.025
+    )

@@ -17,6 +17,7 @@ from sklearn.tree import DecisionTreeClassifier
 from varcoef.datasets import load_network
 from varcoef.network import centrality, classify_nodes, forests, pool, stack, views, wvrn
 from varcoef.network.adjacency import read_topology
+from varcoef.network.modifiers import DERIVED_MODIFIERS
 from varcoef.network.node_data import Labels, read_labels
 from varcoef.network.rounds import Task, cross_fit, node_folds
 
@@ -67,7 +68,7 @@ def test_a_folds_labels_are_hidden_from_every_member_and_modifier(planted, small
     labels = read_labels(G, topology, known)
     seen = views.Views.of(topology, np.random.default_rng(0).poisson(0.1, (120, 300)) * 1.0, 0, {})
     names = [*pool.BUILT_IN, "local", "ica", "wvrn", "gibbs", "relaxation", wvrn]
-    members = pool.read_pool(names, seen, labels, 0) | pool.DERIVED_MODIFIERS
+    members = pool.read_pool(names, seen, labels, 0) | DERIVED_MODIFIERS
     folds = node_folds(5, labels, labels.known, 0)
     hidden, codes = folds[0][1], labels.codes.copy()
     codes[hidden] = (codes[hidden] + 1) % 3

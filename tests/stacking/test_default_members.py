@@ -11,7 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from varcoef.stacking import RelevantColumns, TableEncoder
-from varcoef.stacking.tabular import WeightedNeighbors
+from varcoef.stacking.weighted_neighbors import WeightedNeighbors
 
 X, y = load_wine(return_X_y=True)
 

@@ -19,7 +19,8 @@ def check_alpha(alpha: float) -> None:
 
 
 def check_whole(name: str, value: Any, least: int, most: float = np.inf) -> None:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or not least <= int(value) <= most:
         bounds = f"of at least {least}" if most == np.inf else f"from {least} to {most}"
         raise ValueError(f"{name} must be a whole number {bounds}, not {value!r}.")
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from varcoef.glm.analysis.analysis import Analysis
-from varcoef.glm.prediction.batch import training_batch
+from varcoef.glm.prediction.batching import training_batch
 from varcoef.glm.report import choice_figures, outcome_figures, residual_figures
 from varcoef.glm.report.curve_figures import CurveFigures
 from varcoef.glm.report.style import Style
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Labels = Mapping[str, str] | None
+Titles = Mapping[str, str] | None
 
 
 class FigureResults:
@@ -28,7 +28,7 @@ class FigureResults:
         alpha: float = 0.05,
         ratio: bool = False,
         residuals: bool = False,
-        labels: Labels = None,
+        labels: Titles = None,
         bands: str | bool = "auto",
         ncols: int | None = None,
         figsize: tuple[float, float] | None = None,
@@ -66,7 +66,7 @@ class FigureResults:
         alpha: float = 0.05,
         ratio: bool = False,
         residuals: bool = False,
-        labels: Labels = None,
+        labels: Titles = None,
         bands: str | bool = "auto",
     ) -> Any:
         """Draw a curve, a surface or a factor's levels.
@@ -106,7 +106,7 @@ class FigureResults:
         *,
         alpha: float = 0.05,
         ratio: bool = False,
-        labels: Labels = None,
+        labels: Titles = None,
         bands: str | bool = "auto",
     ) -> Any:
         """Draw :meth:`difference`.
@@ -137,7 +137,7 @@ class FigureResults:
         *,
         given: Mapping[str, Any] | None = None,
         alpha: float = 0.05,
-        labels: Labels = None,
+        labels: Titles = None,
         bands: str | bool = "auto",
     ) -> Any:
         """Draw the fitted quantiles of the response, as in a growth chart.
@@ -164,7 +164,7 @@ class FigureResults:
         style = Style(labels, bands, alpha)
         return outcome_figures.plot_quantiles(self._analysis, over, given, ax, style)
 
-    def plot_diagnostics(self, *, labels: Labels = None, bands: str | bool = "auto") -> Figure:
+    def plot_diagnostics(self, *, labels: Titles = None, bands: str | bool = "auto") -> Figure:
         """Draw ``resid_quantile``: against the normal, the fitted values and each modifier.
 
         Rows in time also get their autocorrelation, and random effects their own distribution.
@@ -192,7 +192,7 @@ class FigureResults:
         return residual_figures.plot_diagnostics(batch, Style(labels, bands))
 
     def plot_smoothing(
-        self, ax: Axes | None = None, *, labels: Labels = None, bands: str | bool = "auto"
+        self, ax: Axes | None = None, *, labels: Titles = None, bands: str | bool = "auto"
     ) -> Any:
         """Draw the criterion against each smoothing parameter that was chosen.
 
@@ -211,7 +211,7 @@ class FigureResults:
         """
         return choice_figures.plot_smoothing(self._analysis, ax, Style(labels, bands))
 
-    def plot_path(self, *, labels: Labels = None, bands: str | bool = "auto") -> Figure:
+    def plot_path(self, *, labels: Titles = None, bands: str | bool = "auto") -> Figure:
         """After ``fit_regularized``, draw each group's size and the held-out deviance.
 
         Parameters

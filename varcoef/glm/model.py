@@ -13,7 +13,8 @@ import pandas as pd
 
 from varcoef._progress import Progress
 from varcoef.glm.analysis.analysis import Analysis
-from varcoef.glm.analysis.estimating import make_estimate, troubles
+from varcoef.glm.analysis.estimating import make_estimate
+from varcoef.glm.analysis.notes import troubles
 from varcoef.glm.analysis.selection import select_model
 from varcoef.glm.data.arrays import formula_from_arrays
 from varcoef.glm.data.factors import read_factors

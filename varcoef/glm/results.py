@@ -17,7 +17,8 @@ from varcoef.glm.data.roles import Roles, is_auto
 from varcoef.glm.effect_results import EffectResults
 from varcoef.glm.figure_results import FigureResults
 from varcoef.glm.level_results import LevelResults
-from varcoef.glm.prediction.batch import Batch, new_batch, predict_new, training_batch
+from varcoef.glm.prediction.batch import Batch
+from varcoef.glm.prediction.batching import new_batch, predict_new, training_batch
 from varcoef.glm.prediction.design_matrix import design_matrix
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.record.diagnostics import Diagnostics

@@ -4,8 +4,9 @@ from varcoef.network.classify import classify_nodes
 from varcoef.network.closeness import closeness_centrality
 from varcoef.network.collective import gibbs_sampling, iterative_classification, relaxation_labeling
 from varcoef.network.features import level0_features
+from varcoef.network.node_regression import NodeRegression
 from varcoef.network.profile import AccuracyProfile, accuracy_profile
-from varcoef.network.regress import NodeRegression, regress_nodes
+from varcoef.network.regress import regress_nodes
 from varcoef.network.relational import wvrn
 from varcoef.network.result import NodeClassification
 

@@ -8,8 +8,9 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from varcoef._progress import Progress, progress_bar
-from varcoef.network.adjacency import GraphLike, Topology, compact, read_topology
-from varcoef.network.node_data import check_count, check_seed
+from varcoef.glm.checks import check_whole
+from varcoef.network.adjacency import GraphLike, Topology, as_small_csr, read_topology
+from varcoef.network.node_data import check_seed
 
 SOURCES_PER_BATCH = 256  # 32 bytes a node, a size for which np.take has a fast path
 
@@ -69,7 +70,7 @@ def closeness_centrality(
     """
     check_seed(seed)
     if n_sources is not None:
-        check_count(n_sources, "n_sources", 2)
+        check_whole("n_sources", n_sources, 2)
     topology = read_topology(G, distance)
     return topology.series(closeness(_lengths(topology), n_sources, seed, progress), "closeness")
 
@@ -102,11 +103,13 @@ def _lengths(topology: Topology) -> sparse.csr_array:
     source, target, length = map(np.concatenate, zip(*triples, strict=True))
     shape = (len(topology.nodes),) * 2
     if (length == 1).all():
-        return compact(sparse.csr_array((length > 0, (source, target)), shape=shape).astype(float))
+        return as_small_csr(
+            sparse.csr_array((length > 0, (source, target)), shape=shape).astype(float)
+        )
     by_length = np.argsort(length)
     pair = np.ravel_multi_index((source, target), shape)
     keep = by_length[np.unique(pair[by_length], return_index=True)[1]]
-    return compact(sparse.coo_array((length[keep], (source[keep], target[keep])), shape=shape))
+    return as_small_csr(sparse.coo_array((length[keep], (source[keep], target[keep])), shape=shape))
 
 
 def _choose_search(lengths: sparse.csr_array, exact: bool) -> Search:
@@ -173,7 +176,7 @@ def _bit_search(lengths: sparse.csr_array) -> Search:
 
 def _queue_search(lengths: sparse.csr_array) -> Search:
     """One breadth-first search against the arcs from each node, which settles that node's sums."""
-    incoming = compact(lengths.T)
+    incoming = as_small_csr(lengths.T)
 
     def search(targets: np.ndarray) -> np.ndarray:
         sums = np.zeros((2, lengths.shape[0]))

@@ -9,15 +9,9 @@ import pandas as pd
 from scipy import sparse
 
 from varcoef.exceptions import ConvergenceWarning
+from varcoef.glm.checks import check_whole
 from varcoef.network.adjacency import GraphLike, read_topology
-from varcoef.network.node_data import (
-    UNKNOWN,
-    Labels,
-    LabelsLike,
-    check_count,
-    check_seed,
-    read_labels,
-)
+from varcoef.network.node_data import UNKNOWN, Labels, LabelsLike, check_seed, read_labels
 from varcoef.network.relational import inferable_nodes, row_normalised, vote
 
 MAX_SWEEPS = 1000
@@ -70,7 +64,7 @@ def iterative_classification(
     ['a', 'a', 'a', 'a', 'b', 'b', 'b', 'b']
     """
     check_seed(seed)
-    check_count(maxiter, "maxiter", 1)
+    check_whole("maxiter", maxiter, 1)
     topology = read_topology(G, weight, labels)
     known = read_labels(G, topology, labels)
     return topology.frame(iterate(topology.adjacency, known, seed, maxiter), known.classes)
@@ -119,8 +113,8 @@ def gibbs_sampling(
     ['a', 'a', 'a', 'b', 'b', 'b']
     """
     check_seed(seed)
-    check_count(n_samples, "n_samples", 1)
-    check_count(burn_in, "burn_in", 0)
+    check_whole("n_samples", n_samples, 1)
+    check_whole("burn_in", burn_in, 0)
     topology = read_topology(G, weight, labels)
     known = read_labels(G, topology, labels)
     proba = sample(topology.adjacency, known, seed, n_samples, burn_in)
@@ -167,7 +161,7 @@ def relaxation_labeling(
     >>> relaxation_labeling(nx.path_graph(5), {0: "a", 4: "b"})["b"].round(2).tolist()
     [0.0, 0.25, 0.5, 0.75, 1.0]
     """
-    check_count(n_steps, "n_steps", 1)
+    check_whole("n_steps", n_steps, 1)
     if not (isinstance(decay, Real) and 0 < decay <= 1):
         raise ValueError(f"decay must be a number in (0, 1], not {decay!r}.")
     topology = read_topology(G, weight, labels)

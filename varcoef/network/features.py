@@ -13,6 +13,7 @@ from varcoef.network import pool
 from varcoef.network.adjacency import GraphLike, read_topology
 from varcoef.network.centrality import ModifierLike
 from varcoef.network.collective import RELATIONAL_CLASSIFIERS
+from varcoef.network.modifiers import read_modifiers
 from varcoef.network.node_data import (
     UNKNOWN,
     FeaturesLike,
@@ -113,7 +114,7 @@ def level0_features(
             pool.relational, relational, relation=i
         )
     folds = node_folds(cv, known, known.known, seed)
-    modifiers, notes = pool.read_modifiers([modifier], views, [], seed, progress)
+    modifiers, notes = read_modifiers([modifier], views, [], seed, progress)
     for note in notes:
         warnings.warn(
             f"{note} For exact values pass modifier=closeness_centrality(G).", VarcoefWarning, 2

@@ -16,7 +16,8 @@ from varcoef.network.members import means_nearby, training_nodes
 from varcoef.network.node_data import UNKNOWN, Labels
 from varcoef.network.rounds import Round, Task, once
 from varcoef.network.views import Views
-from varcoef.stacking.members import class_probabilities, fit_clone
+from varcoef.stacking.members import class_probabilities
+from varcoef.stacking.weighted_fit import fit_clone
 
 N_TREES = 100
 LEFT_OUT = 0.4  # the share of folds that a tree does not see; a bootstrap misses 37% of rows

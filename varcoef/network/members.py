@@ -18,7 +18,8 @@ from varcoef.network.node_data import UNKNOWN, Labels
 from varcoef.network.relational import symmetric_normalised
 from varcoef.network.rounds import Round, Task, once
 from varcoef.network.views import Views, diffuse
-from varcoef.stacking.members import class_probabilities, fit_clone
+from varcoef.stacking.members import class_probabilities
+from varcoef.stacking.weighted_fit import fit_clone
 
 MAX_TRAINING_NODES = 50_000  # more would hardly change a model with a few hundred columns
 BLOCK = 2000  # nodes predicted at once, whose kernel then stays in the cache

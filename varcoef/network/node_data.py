@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import networkx as nx
@@ -10,7 +9,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from varcoef.network.adjacency import GraphLike, Topology, node_index, sort_names
+from varcoef.glm.checks import check_whole
+from varcoef.network.adjacency import GraphLike, Topology, sort_names
+from varcoef.network.graph_kinds import node_index
 
 LabelsLike: TypeAlias = Mapping[Any, Hashable] | pd.Series | str
 FeaturesLike: TypeAlias = pd.DataFrame | np.ndarray | sparse.sparray | sparse.spmatrix
@@ -153,13 +154,8 @@ def check_several_classes(labels: Labels) -> None:
         )
 
 
-def check_count(value: Any, name: str, minimum: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < minimum:
-        raise ValueError(f"{name} must be an integer of at least {minimum}, not {value!r}.")
-
-
 def check_seed(seed: Any) -> None:
-    check_count(seed, "seed", 0)
+    check_whole("seed", seed, 0)
     if seed >= 2**32:
         raise ValueError(f"seed must be below 2 ** 32, not {seed}.")
 

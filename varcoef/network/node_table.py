@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
-from varcoef.network.adjacency import Topology, compact
+from varcoef.network.adjacency import Topology, as_small_csr
 from varcoef.network.node_data import Features, FeaturesLike, rows_of
 from varcoef.stacking.inputs import column_names, is_frame, read_columns
-from varcoef.stacking.tabular import HELD_KINDS, TableEncoder
+from varcoef.stacking.table_encoder import HELD_KINDS, TableEncoder
 
 MIN_VOCABULARY, MOST_WORDS = 50, 20_000
 # Beside counts of words, a column is a measurement if it is seldom zero, or in far larger units.
@@ -58,7 +58,7 @@ class NodeTable:
         if len(blocks) == 1:
             return blocks[0]
         if any(map(sparse.issparse, blocks)):
-            return compact(sparse.hstack([*map(sparse.csr_array, blocks)]))
+            return as_small_csr(sparse.hstack([*map(sparse.csr_array, blocks)]))
         return np.hstack(blocks)
 
     @property
@@ -101,7 +101,7 @@ class NodeTable:
             if learning:
                 vectorizer = CountVectorizer(token_pattern=r"\w+|[^\w\s]", max_features=MOST_WORDS)
                 self.vectorizers[name] = vectorizer.fit(texts)
-            blocks.append(compact(self.vectorizers[name].transform(texts).astype(float)))
+            blocks.append(as_small_csr(self.vectorizers[name].transform(texts).astype(float)))
         return blocks
 
     def _filled(self, numbers: Features) -> tuple[Features, np.ndarray]:
@@ -127,7 +127,7 @@ class NodeTable:
 
 
 def _matrix(topology: Topology, features: Any) -> Features:
-    matrix = compact(features) if sparse.issparse(features) else np.asarray(features)
+    matrix = as_small_csr(features) if sparse.issparse(features) else np.asarray(features)
     if matrix.dtype.kind not in "biuf":
         raise TypeError(
             "features must be a frame indexed by node, or a numeric array or sparse matrix, "

@@ -1,4 +1,4 @@
-"""From the arguments ``pool`` and ``modifier`` to named functions of a round."""
+"""From the argument ``pool`` to named functions of a round."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,17 +11,16 @@ from sklearn.base import is_classifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, normalize
+from sklearn.preprocessing import StandardScaler
 
-from varcoef._progress import Progress
 from varcoef.network import forests, members, witnesses
-from varcoef.network.centrality import CENTRALITIES, read_modifier
 from varcoef.network.collective import RELATIONAL_CLASSIFIERS
 from varcoef.network.node_data import Features, Labels
 from varcoef.network.rounds import Member, Round
 from varcoef.network.views import Views
 from varcoef.stacking.formulas import unused_name
-from varcoef.stacking.members import class_probabilities, fit_clone, seeded
+from varcoef.stacking.members import class_probabilities, seeded
+from varcoef.stacking.weighted_fit import fit_clone
 
 BUILT_IN: dict[str, Member] = {
     "ridge": members.ridge,
@@ -64,7 +63,7 @@ def read_pool(pool: Any, views: Views, labels: Labels, seed: int) -> dict[str, M
         return found
     if not isinstance(pool, list) or not pool:
         raise ValueError(
-            f"pool must be {_listed(POOLS)}, or a non-empty list of members, not {pool!r}."
+            f"pool must be {listed(POOLS)}, or a non-empty list of members, not {pool!r}."
         )
 
     def read(name: str, member: Any) -> dict[str, Member]:
@@ -110,28 +109,6 @@ def relational(name: str, this: Round, relation: int | None = None) -> np.ndarra
     return RELATIONAL_CLASSIFIERS[name](adjacency, this.labels, this.task.seed)[this.targets]
 
 
-def read_modifiers(
-    modifiers: Iterable[Any], views: Views, taken: Iterable[str], seed: int, progress: Progress
-) -> tuple[dict[str, Member], list[str]]:
-    """Resolve modifiers, under names not yet taken; also return notes on approximations."""
-    found: dict[str, Member] = {}
-    notes = []
-    for modifier in modifiers:
-        if isinstance(modifier, str) and modifier in DERIVED_MODIFIERS:
-            name, function = modifier, DERIVED_MODIFIERS[modifier]
-        elif isinstance(modifier, str) and modifier not in CENTRALITIES:
-            raise ValueError(
-                f"A modifier is one of {_listed([*CENTRALITIES, *DERIVED_MODIFIERS])}, or a "
-                f"Series by node, not {modifier!r}."
-            )
-        else:
-            fixed = read_modifier(views.topology, modifier, seed, progress)
-            name, function = fixed.name, partial(_at_targets, fixed.values)
-            notes += [fixed.note] if fixed.note else []
-        found[unused_name(name, [*taken, *found])] = function
-    return found, notes
-
-
 def _named_member(name: str, views: Views, seed: int) -> Member:
     if name in RELATIONAL_CLASSIFIERS:
         return partial(relational, name)
@@ -139,7 +116,7 @@ def _named_member(name: str, views: Views, seed: int) -> Member:
         return partial(_estimator, _default_local(features_for(name, views)))
     if name not in BUILT_IN:
         known = [*BUILT_IN, "local", *RELATIONAL_CLASSIFIERS]
-        raise ValueError(f"No member is called {name!r}. The names are {_listed(known)}.")
+        raise ValueError(f"No member is called {name!r}. The names are {listed(known)}.")
     if name == "self_trained" and views.terms is None:
         raise ValueError("'self_trained' needs features like counts of words. Leave it out.")
     return BUILT_IN[name]
@@ -183,31 +160,9 @@ def _function(function: Callable, this: Round) -> np.ndarray:
     return labels.shares(proba)
 
 
-def _at_targets(values: np.ndarray, this: Round) -> np.ndarray:
-    return values[this.targets]
-
-
-def _neighbour_degree(this: Round) -> np.ndarray:
-    """The geometric mean of the neighbours' degrees, roughly."""
-    return np.expm1(this.views.degrees[this.targets, 1])
-
-
-def _similarity(this: Round) -> np.ndarray:
-    """The cosine between a node's features and the mean of its neighbours'."""
-    own, near = (normalize(this.views.hops[this.targets, hop]) for hop in (0, 1))
-    return np.einsum("ij,ij->i", own, near)
-
-
-DERIVED_MODIFIERS: dict[str, Member] = {
-    "label_mass": members.label_mass,
-    "neighbor_degree": _neighbour_degree,
-    "similarity": _similarity,
-}
-
-
 def _default_name(member: Any) -> str:
     return member if isinstance(member, str) else getattr(member, "__name__", type(member).__name__)
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     return ", ".join(map(repr, names))

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from statsmodels.stats.proportion import proportion_confint
 
+from varcoef.glm.checks import check_whole
 from varcoef.network.adjacency import GraphLike, Topology, read_topology
 from varcoef.network.centrality import ModifierLike, read_modifier
-from varcoef.network.node_data import UNKNOWN, check_count, check_seed, read_labels
+from varcoef.network.node_data import UNKNOWN, check_seed, read_labels
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -122,7 +123,7 @@ def accuracy_profile(
     >>> accuracy_profile(nx.path_graph(4), truth, guess).table["accuracy"].to_dict()
     {1.0: 0.5, 2.0: 1.0}
     """
-    check_count(bins, "bins", 1)
+    check_whole("bins", bins, 1)
     check_seed(seed)
     truths, guesses = (x if isinstance(x, list) else [x] for x in (test_labels, predicted))
     if len(truths) != len(guesses) or not truths:

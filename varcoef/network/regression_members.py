@@ -15,7 +15,8 @@ from varcoef.network.node_data import UNKNOWN
 from varcoef.network.pool import features_for, read_entries
 from varcoef.network.rounds import Member, Round
 from varcoef.network.views import Views, diffuse
-from varcoef.stacking.members import fit_clone, member_output, seeded
+from varcoef.stacking.members import member_output, seeded
+from varcoef.stacking.weighted_fit import fit_clone
 
 PRIOR_MASS = 0.1  # of the mean that reaches a node; with much less, a smoothed value is near zero
 

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from varcoef.network.adjacency import GraphLike, compact, read_topology
+from varcoef.network.adjacency import GraphLike, as_small_csr, read_topology
 from varcoef.network.node_data import Labels, LabelsLike, read_labels
 
 
@@ -82,4 +82,4 @@ def symmetric_normalised(adjacency: sparse.csr_array) -> sparse.csr_array:
 def with_values(adjacency: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     """The same edges with other values; the index arrays are shared."""
     structure = (values, adjacency.indices, adjacency.indptr)
-    return compact(sparse.csr_array(structure, shape=adjacency.shape))
+    return as_small_csr(sparse.csr_array(structure, shape=adjacency.shape))

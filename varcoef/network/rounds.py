@@ -12,7 +12,8 @@ from varcoef._progress import Progress, progress_bar
 from varcoef.network.adjacency import GraphLike
 from varcoef.network.node_data import Labels
 from varcoef.network.views import Views
-from varcoef.stacking.folds import Fold, assemble, make_folds
+from varcoef.stacking.folds import Fold, make_folds
+from varcoef.stacking.held_out import assemble
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ import pandas as pd
 
 from varcoef._progress import Progress
 from varcoef.network.adjacency import GraphLike, read_topology
+from varcoef.network.modifiers import read_modifiers
 from varcoef.network.node_data import UNKNOWN, Labels, check_seed, given_by_node, positions
-from varcoef.network.pool import read_modifiers
 from varcoef.network.rounds import Member, Round, Task, cross_fit, node_folds
 from varcoef.network.views import Views
 from varcoef.stacking.folds import Fold

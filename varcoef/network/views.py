@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, StandardScaler, normalize
 from sklearn.utils.extmath import randomized_svd
 
-from varcoef.network.adjacency import Topology, compact
+from varcoef.network.adjacency import Topology, as_small_csr
 from varcoef.network.node_data import Features, FeaturesLike
 from varcoef.network.node_table import NodeTable
 from varcoef.network.relational import row_normalised, symmetric_normalised, with_values
@@ -61,7 +61,7 @@ class Views:
         if not self.learn("directed", lambda: outgoing is not None):
             return []
         outgoing = self.adjacency if outgoing is None else _unit_weights(outgoing)
-        return [outgoing, compact(outgoing.T)]
+        return [outgoing, as_small_csr(outgoing.T)]
 
     @cached_property
     def adjacency(self) -> sparse.csr_array:
@@ -84,7 +84,7 @@ class Views:
     def looped(self) -> sparse.csr_array:
         """The adjacency matrix with each node as a neighbour of itself."""
         identity = sparse.eye_array(self.adjacency.shape[0], dtype=np.float32, format="csr")
-        return compact(self.adjacency + identity)
+        return as_small_csr(self.adjacency + identity)
 
     @cached_property
     def terms(self) -> sparse.csr_array | None:
@@ -100,7 +100,7 @@ class Views:
         rows.eliminate_zeros()
         typical, rarity = self.learn("tf_idf", lambda: _word_weights(rows))
         rows.data = np.sqrt(rows.data.clip(0) / typical[rows.indices]) * rarity[rows.indices]
-        return compact(normalize(rows, copy=False).astype(np.float32))
+        return as_small_csr(normalize(rows, copy=False).astype(np.float32))
 
     @property
     def n_measures(self) -> int:

@@ -12,7 +12,9 @@ from sklearn.utils.parallel import delayed
 
 from varcoef._progress import Progress
 from varcoef.stacking.chain import Recipe
-from varcoef.stacking.folds import allow_for_absent_classes, assemble, make_folds, run_fits
+from varcoef.stacking.default_pool import numeric_members
+from varcoef.stacking.folds import make_folds
+from varcoef.stacking.held_out import allow_for_absent_classes, assemble, run_fits
 from varcoef.stacking.inputs import (
     Columns,
     Table,
@@ -32,11 +34,11 @@ from varcoef.stacking.members import (
     draw_seed,
     named_members,
     prepare_members,
-    repeated_rows,
     seeded,
 )
 from varcoef.stacking.selection import RelevantColumns
-from varcoef.stacking.tabular import TableEncoder, numeric_members
+from varcoef.stacking.table_encoder import TableEncoder
+from varcoef.stacking.weighted_fit import repeated_rows
 
 LEARNING_RATE = 0.25
 

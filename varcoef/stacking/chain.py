@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from varcoef.stacking.inputs import Table, take, take_columns
-from varcoef.stacking.members import class_probabilities, fit_clone, repeated_rows
+from varcoef.stacking.members import class_probabilities
+from varcoef.stacking.weighted_fit import fit_clone, repeated_rows
 
 LAST_ROUND_ROWS = 1000
 

@@ -1,8 +1,8 @@
-"""Folds, the parallel loop over them, and the assembly of their held-out predictions."""
+"""Split rows into folds, so that no copy of a row is on both sides."""
 
 import warnings
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from numbers import Integral
 from typing import Any
 
@@ -17,11 +17,9 @@ from sklearn.model_selection import (
     StratifiedKFold,
     check_cv,
 )
-from sklearn.utils.parallel import Parallel
 
-from varcoef._progress import Progress, progress_bar
 from varcoef.exceptions import VarcoefWarning
-from varcoef.stacking.inputs import Table, column_names, is_frame, read_columns
+from varcoef.stacking.inputs import Table, all_columns, is_frame
 
 LEAST_ORIGINALS = 10  # for each fold, without which repeated rows are just a few patterns
 COPIES_DISAGREE = 0.1  # at most this often as rows that are equal by chance
@@ -101,7 +99,7 @@ def _fingerprints(X: Table) -> np.ndarray:
         flat = np.ascontiguousarray(X).reshape(len(X), -1)
         return np.fromiter((zlib.crc32(row) << 32 | zlib.adler32(row) for row in flat), np.uint64)
     if is_frame(X) and not isinstance(X, pd.DataFrame):
-        X = read_columns(X, {name: j for j, name in enumerate(column_names(X))})
+        X = all_columns(X)
     frame = pd.DataFrame(X)
     # Cells may be lists or other things that have no hash.
     columns = (own.astype(str) if own.dtype == object else own for _, own in frame.items())
@@ -119,35 +117,3 @@ def _warn_of_absent_classes(folds: list[Fold], y: np.ndarray, codes: np.ndarray)
             VarcoefWarning,
             stacklevel=4,
         )
-
-
-def allow_for_absent_classes(proba: np.ndarray, n_train: int, model: Any) -> np.ndarray:
-    """Apply Laplace's rule if the model never saw some class: that does not rule it out."""
-    if proba.ndim == 1 or len(model.classes_) == proba.shape[1]:
-        return proba
-    return (n_train * proba + 1) / (n_train + proba.shape[1])
-
-
-def run_fits(tasks: Sequence[Any], n_jobs: int | None, progress: Progress) -> list[Any]:
-    """Run joblib's delayed calls, with a progress bar if they prove slow."""
-    done = []
-    with progress_bar(progress, "Fitting members", len(tasks), "fit") as advance:
-        for result in Parallel(n_jobs=n_jobs, return_as="generator")(tasks):
-            done.append(result)
-            advance()
-    return done
-
-
-def assemble(folds: list[Fold], outputs: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
-    """Put held-out predictions in row order: averaged if several, NaN if none."""
-    total = np.zeros((n_rows, *outputs[0].shape[1:]))
-    count = np.zeros(n_rows)
-    for (_, test), output in zip(folds, outputs, strict=True):
-        total[test] += output
-        count[test] += 1
-    return (total.T / np.where(count > 0, count, np.nan)).T
-
-
-def held_out_rows(folds: list[Fold]) -> np.ndarray:
-    """Return the rows that have a held-out prediction."""
-    return np.flatnonzero(np.bincount(np.concatenate([test for _, test in folds])))

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from varcoef.glm.formula.quoting import quote
+
 
 def quoted(name: str) -> str:
     """Return the formula's way to refer to a column of any name."""
-    return (
-        name if name.isascii() and name.isidentifier() and not iskeyword(name) else f"Q({name!r})"
-    )
+    return name if name.isascii() and name.isidentifier() and not iskeyword(name) else quote(name)
 
 
 def term_sum(names: Iterable[str]) -> str:

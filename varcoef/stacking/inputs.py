@@ -146,6 +146,10 @@ def find_columns(X: Table, columns: Columns, argument: str) -> dict[str, int]:
     return found
 
 
+def all_columns(X: Table) -> pd.DataFrame:
+    return read_columns(X, {name: j for j, name in enumerate(column_names(X))})
+
+
 def read_columns(X: Table, columns: dict[str, int]) -> pd.DataFrame:
     """Return some columns as a pandas frame, under the given names."""
     positions = list(columns.values())

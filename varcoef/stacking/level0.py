@@ -12,18 +12,19 @@ from sklearn.base import is_regressor
 from sklearn.utils.parallel import delayed
 
 from varcoef._progress import Progress
-from varcoef.stacking.folds import Fold, allow_for_absent_classes, assemble, make_folds, run_fits
+from varcoef.stacking.folds import Fold, make_folds
 from varcoef.stacking.formulas import unused_name
+from varcoef.stacking.held_out import allow_for_absent_classes, assemble, run_fits
 from varcoef.stacking.inputs import Table, as_table, check_target, check_weights, row_index, take
 from varcoef.stacking.members import (
     Members,
     draw_seed,
-    fit_clone,
     member_output,
     named_members,
     prepare_members,
 )
 from varcoef.stacking.routing import for_rows, groups_for
+from varcoef.stacking.weighted_fit import fit_clone
 
 
 def out_of_fold_features(

@@ -29,10 +29,10 @@ from varcoef.stacking.members import (
     Members,
     class_probabilities,
     draw_seed,
-    fit_clone,
     named_members,
     prepare_members,
 )
+from varcoef.stacking.weighted_fit import fit_clone
 
 COMBINERS = (SoftmaxCombiner, OneVsAllCombiner)
 

@@ -15,7 +15,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from varcoef._progress import Progress
 from varcoef.stacking.combiners import BASIS_SIZE
-from varcoef.stacking.folds import held_out_rows, make_folds, run_fits
+from varcoef.stacking.folds import make_folds
+from varcoef.stacking.held_out import held_out_rows, run_fits
 from varcoef.stacking.inputs import (
     Columns,
     Table,
@@ -34,14 +35,14 @@ from varcoef.stacking.members import (
     Ensemble,
     Members,
     draw_seed,
-    fit_clone,
     member_output,
     named_members,
     prepare_members,
 )
 from varcoef.stacking.routing import routed, router
-from varcoef.stacking.tabular import TableEncoder
+from varcoef.stacking.table_encoder import TableEncoder
 from varcoef.stacking.weight_plot import plot_weights
+from varcoef.stacking.weighted_fit import fit_clone
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

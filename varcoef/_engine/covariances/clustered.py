@@ -8,10 +8,10 @@ import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.covariances.clusters import Clusters
+from varcoef._engine.covariances.observed_information import observed_information
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
     made_definite,
-    observed_information,
     prior_part,
     small_sample_factor,
 )

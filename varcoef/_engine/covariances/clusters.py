@@ -18,7 +18,7 @@ from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
-from varcoef._engine.rows.rows import Rows, joined, or_one
+from varcoef._engine.rows.rows import Rows, joined, or_one, sums_by_level
 from varcoef._engine.survival.residuals import score_sums
 
 # With fewer clusters in effect, a variance that comes from their differences is no guide.
@@ -91,8 +91,8 @@ class Clusters:
         return np.concatenate(found)
 
     def _by_level(self, k: int, n_levels: int, chunk: Chunk) -> Matrix:
-        level, cluster = chunk.rows.level[k], self.key(chunk.rows).astype(float)
-        return np.array([np.bincount(level, cluster**power, n_levels) for power in range(3)])
+        cluster = self.key(chunk.rows).astype(float)
+        return sums_by_level(chunk.rows, k, n_levels, (None, cluster, cluster**2))
 
     def df(self, solution: Solution, homes: Vector, lost: int, directions: Matrix) -> Vector:
         """Return the effective number of clusters behind each direction, less those ``lost``."""

@@ -8,10 +8,10 @@ import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.covariances.notable_rows import NOTABLE_LEVERAGE, NotableRows
+from varcoef._engine.covariances.observed_information import observed_information
 from varcoef._engine.covariances.row_scores import score_products
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
-    observed_information,
     prior_part,
     rows_df,
     small_sample_factor,

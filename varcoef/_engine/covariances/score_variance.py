@@ -2,23 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy import linalg
 
-from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.covariances.observed_information import observed_information
 from varcoef._engine.design.design import Design
-from varcoef._engine.families.derivatives import Derivatives, from_entries
 from varcoef._engine.families.family import Family
-from varcoef._engine.families.likelihood import Working, weighted_squares
+from varcoef._engine.families.likelihood import weighted_squares
 from varcoef._engine.fitting.absorbing import count_alone
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.level_variances import satterthwaite
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.working_model import residual_df
 
 
@@ -86,38 +84,6 @@ def small_sample_factor(solution: Solution, n_uncounted: int = 0) -> float:
     return informative / residual_df(task.totals.nobs, count)
 
 
-def observed_information(solution: Solution) -> Matrix:
-    """Return minus the Hessian, which differs from its expectation for non-canonical links."""
-    task, family = solution.task, solution.task.family
-    if family.link.name == family.canonical_link or task.posterior is not None:
-        return solution.minimum.quadratic.information
-    if task.design.n_predictors > 1:
-        gram = task.gram(solution.coef, partial(_hessian, family))
-    else:
-        # The kernel needs real root weights, so rows that curve the wrong way are a second pass.
-        up, down = (task.gram(solution.coef, partial(_curvature, family, s)) for s in (1, -1))
-        gram = up + down.combined(-np.ones((1, 1)))
-    model = replace(solution.model, gram=gram, at=solution.coef)
-    return model.reduced(solution.strengths.level_rho).quadratic.information[0]
-
-
-def _curvature(family: Family, sign: int, rows: Rows, eta: Vector) -> Working:
-    step = 1e-5 * (np.abs(eta) if family.link.in_units_of_response else 1)
-    fall = family.score(rows, eta - step) - family.score(rows, eta + step)
-    return np.sqrt(np.maximum(sign * fall / (2 * step), 0)), 0 * eta, 0 * eta
-
-
-def _hessian(family: Family, rows: Rows, eta: Matrix) -> Derivatives:
-    found, falls = family.derivatives(rows, eta), []
-    unit = (found.own().sum(axis=1) / np.sum(or_one(rows.weight) * np.ones(rows.n))) ** -0.5
-    for step in np.diag(1e-4 * np.where(np.arange(len(eta)) > 0, 1, unit)):
-        fall = family.score(rows, eta - step[:, None]) - family.score(rows, eta + step[:, None])
-        falls.append(fall / (2 * step.sum()))
-    own = np.array([fall[a] for a, fall in enumerate(falls)])
-    between = {(a, b): falls[a][b] for a, b in combinations(range(len(eta)), 2)}
-    return from_entries(found.half_deviance, found.score, own, between)
-
-
 def calibration_part(solution: Solution) -> Any:
     """Return what tuning a loss to the residuals adds to the score's variance."""
     task = solution.task
@@ -140,7 +106,7 @@ def prior_part(solution: Solution, effects: Any = slice(None)) -> Any:
 def made_definite(meat: Matrix, solution: Solution, what: str) -> tuple[Matrix, tuple[str, ...]]:
     """Drop the directions of negative variance, and return a note if there were any."""
     minimum = solution.minimum
-    root = linalg.solve_triangular(minimum.factor, np.eye(len(meat)))
+    root = minimum.inverse_root
     values, vectors = np.linalg.eigh(root.T @ meat @ root)
     if values[0] >= -1e-9 * values[-1]:  # rounding
         return meat, ()

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.covariances.observed_information import observed_information
 from varcoef._engine.covariances.score_variance import (
     ScoreVariance,
     made_definite,
-    observed_information,
     prior_part,
     rows_df,
     small_sample_factor,
@@ -22,7 +22,7 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.chunk import in_original_order
-from varcoef._engine.rows.rows import or_one
+from varcoef._engine.rows.rows import in_full
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +87,7 @@ def _listed_scores(solution: Solution, most: int) -> Iterator[tuple[Matrix, Vect
     """
     task, predictor = solution.task, solution.predictor
     for rows in task.source.stream(in_original_order):
-        count = np.broadcast_to(or_one(rows.frequency), rows.n)
+        count = in_full(rows.frequency, rows.n)
         if (count % 1).any():
             raise ValueError("cov_type='HAC' needs freq_weights that are whole numbers of rows.")
         score = task.likelihood.score(rows, predictor(rows)) / count

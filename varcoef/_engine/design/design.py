@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector, consecutive
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.level_factor import LevelFactor, intercepts
 from varcoef._engine.design.level_sums import by_factor
@@ -60,10 +59,14 @@ class Design:
             ]
         ).astype(int)
 
+    @property
+    def in_submodel(self) -> Vector:
+        return self.predictor_of_coef >= self.predictors.stop
+
     @cached_property
     def slices(self) -> list[slice]:
         sizes = [n * b.basis.size for n, b in zip(self.n_channels, self.blocks, strict=True)]
-        return [slice(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
+        return consecutive(sizes)
 
     @property
     def n_coef(self) -> int:
@@ -116,9 +119,8 @@ class Design:
 
     def level_z(self, rows: Rows) -> list[Matrix]:
         """Return the columns that each factor's effects multiply."""
-        ends = accumulate(factor.n_columns for factor in self.level_factors)
-        pairs = zip(self.level_factors, ends, strict=True)
-        return [rows.level_z[end - factor.n_columns : end] for factor, end in pairs]
+        places = consecutive(factor.n_columns for factor in self.level_factors)
+        return [rows.level_z[where] for where in places]
 
     @property
     def n_sums(self) -> int:

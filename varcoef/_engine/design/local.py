@@ -111,10 +111,10 @@ def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Matrix:
 
 def to_cells(design: Design, matrix: Matrix) -> Array:
     """Map a covariance of the coefficients to that of the local ones, (n_cells, L, L)."""
-    return _local_rows(design, _local_rows(design, matrix[None]).mT)
+    return _to_local(design, _to_local(design, matrix[None]).mT)
 
 
-def _local_rows(design: Design, array: Array) -> Array:
+def _to_local(design: Design, array: Array) -> Array:
     """Map the rows of a matrix, or of one for each cell, to the local ones: (n_cells, L, k)."""
     pieces, end, k = design.blocks[0].basis.pieces, design.slices[0].stop, array.shape[2]
     first = array[:, :end].reshape(len(array), design.n_channels[0], pieces.shape[2], k)
@@ -143,7 +143,7 @@ def dense_parts(
         and (onto is not None or design.n_coef <= MOST_EXPANDED)
     ):
         columns = np.eye(design.n_coef) if onto is None else onto
-        by_cell = _local_rows(design, columns[None])
+        by_cell = _to_local(design, columns[None])
     for start in range(0, chunk.rows.n, size):
         part = slice(start, start + size)
         rows = chunk.rows.part(part)

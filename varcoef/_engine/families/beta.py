@@ -12,7 +12,7 @@ from varcoef._engine.families.family import tails
 from varcoef._engine.families.joint import Joint
 from varcoef._engine.families.link import LOGIT
 from varcoef._engine.families.submodel import Submodel
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows
 
 LEAST_PRECISION = 0.01  # of a start, or of an interval
 
@@ -36,9 +36,6 @@ class Beta(Joint):
             "out of a total, family='binomial'; and divide percentages by 100."
         )
         return (y <= 0) | (y >= 1), "strictly between 0 and 1", remedy
-
-    def response_sum(self, rows: Rows) -> Any:
-        return np.array([rows.y, rows.y**2]) @ np.broadcast_to(or_one(rows.weight), rows.n)
 
     def null_eta(self, mean: Any) -> Vector:
         size = _precision(mean[0], mean[1] - mean[0] ** 2)

@@ -73,6 +73,10 @@ class Family(Likelihood):
         return f"quasi{self.distribution}" if self.quasi else self.distribution
 
     @property
+    def has_observed_information(self) -> bool:
+        return self.link.name == self.canonical_link
+
+    @property
     def known_scale(self) -> bool:
         return self.discrete and not self.quasi
 

@@ -2,13 +2,14 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import LEAST_VARIANCE, Family
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full, or_one
 
 
 class Joint(Family):
@@ -27,6 +28,10 @@ class Joint(Family):
     @property
     def known_scale(self) -> bool:
         return True
+
+    def response_sum(self, rows: Rows) -> Any:
+        """Sum the response and its square, from which ``null_eta`` finds a spread."""
+        return np.array([rows.y, rows.y**2]) @ in_full(rows.weight, rows.n)
 
     def derivatives(self, rows: Rows, eta: Matrix) -> Derivatives:
         return self.per_row(rows.y, eta).weighted(rows.weight)

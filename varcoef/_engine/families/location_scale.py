@@ -41,9 +41,6 @@ class LocationScale(Joint):
             rows.weight / precision(rows)
         )
 
-    def response_sum(self, rows: Rows) -> Any:
-        return np.array([rows.y, rows.y**2]) @ np.broadcast_to(or_one(rows.weight), rows.n)
-
     def null_eta(self, mean: Any) -> Vector:
         variance = max(mean[1] - mean[0] ** 2, 1e-15 * mean[1])  # at least its rounding
         return np.r_[mean[0], np.log(variance) / 2, np.zeros(self.n_predictors - 2)]

@@ -16,15 +16,13 @@ from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.families.link import IDENTITY
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full, or_one
 from varcoef._engine.rows.sample import quantiles
 
 MOST_LEVELS = 99
 BANDWIDTH = 1.0  # times the local spread and the cube root of edf / rows
-REACH = (
-    5.0,
-    0.5,
-)  # of the normal scores over which that spread is measured: x rows^(-1/3), at most
+# That spread is measured over normal scores this far to each side: times rows^(-1/3), and at most.
+REACH, LONGEST_REACH = 5.0, 0.5
 # A row's weight is this much its own curvature, and the rest the mean of all rows'. The first
 # follows a density that the spread does not explain, and the second is steady.
 OWN_CURVATURE = 0.8
@@ -122,7 +120,7 @@ class Quantile(Family):
 
     def piloted(self, y: Vector, standardized: Vector, weight: Vector, edf: float) -> Self:
         count, scores = weight.sum(), special.ndtri(self._column)
-        reach = min(REACH[0] * count ** (-1 / 3), REACH[1])
+        reach = min(REACH * count ** (-1 / 3), LONGEST_REACH)
         shares = special.ndtr(scores + np.array([-reach, 0, reach]))
         below, start, above = quantiles(standardized, weight, shares).T[..., None]
         spread = np.maximum((above - below) / (2 * reach), LEAST_SPREAD)
@@ -139,7 +137,7 @@ class Quantile(Family):
         return self._shaped(location + self.calibration.start * spread)
 
     def calibration_sums(self, rows: Rows, eta: Array) -> Array:
-        weight = np.broadcast_to(or_one(rows.weight), rows.n)
+        weight = in_full(rows.weight, rows.n)
         return self._sums((rows.y - np.atleast_2d(eta)) / rows.spread, weight, rows.frequency)
 
     def _sums(self, excess: Matrix, weight: Vector, frequency: Any) -> Array:

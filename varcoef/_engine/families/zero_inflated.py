@@ -13,7 +13,7 @@ from varcoef._engine.families.family import tails
 from varcoef._engine.families.joint import Joint
 from varcoef._engine.families.poisson import count_cdf, count_quantile
 from varcoef._engine.families.submodel import Submodel
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full
 
 # Of the prior on a logit or logarithm that is minus infinity where the data have no need of it.
 WEAK_PRECISION = 1e-4
@@ -40,7 +40,7 @@ class ZeroInflated(Joint):
         return (y < 0) | (y % 1 != 0), "a count", remedy
 
     def response_sum(self, rows: Rows) -> Any:
-        return np.array([rows.y, rows.y == 0]) @ np.broadcast_to(or_one(rows.weight), rows.n)
+        return np.array([rows.y, rows.y == 0]) @ in_full(rows.weight, rows.n)
 
     def null_eta(self, mean: Any) -> Vector:
         zero = max(MOST_STRUCTURAL * mean[1], 0.01)

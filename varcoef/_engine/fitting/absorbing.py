@@ -10,7 +10,7 @@ from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.design.level_sums import LevelSums
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import or_one
+from varcoef._engine.rows.rows import in_full, sums_by_level
 
 DECIDED = 100.0  # the effect of a level whose responses all lie at one end of the mean's range
 
@@ -89,6 +89,6 @@ def starting_effects(task: Task) -> Vector:
 def _sums(k: int, n_levels: int, chunk: Chunk) -> Matrix:
     """Sum by level the weight, and the weighted response and offset."""
     rows = chunk.rows
-    weight = np.broadcast_to(or_one(rows.weight), rows.n)
+    weight = in_full(rows.weight, rows.n)
     each = weight, weight * rows.y, weight * (0 if rows.offset is None else rows.offset)
-    return np.array([np.bincount(rows.level[k], values, n_levels) for values in each])
+    return sums_by_level(rows, k, n_levels, each)

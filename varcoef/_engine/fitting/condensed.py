@@ -11,7 +11,7 @@ import numpy as np
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.rows.block_rows import BlockRows
-from varcoef._engine.rows.rows import Rows, or_one, precision
+from varcoef._engine.rows.rows import Rows, in_full, or_one, precision
 
 STEP = 0.02  # in the logarithm, at which cubics interpolate powers to 4e-9
 MOST_COUNTED = 2000  # whole responses up to this are tallied exactly
@@ -37,9 +37,7 @@ class Condensed:
 
 
 def condensed(family: Family, rows: Rows, mean: Vector) -> Condensed:
-    weight, count = (
-        np.broadcast_to(or_one(each), rows.n) for each in (rows.weight, rows.frequency)
-    )
+    weight, count = (in_full(each, rows.n) for each in (rows.weight, rows.frequency))
     shared = [weight * rows.y, weight] + [count] * (rows.weight is not None)
     means, weights = _on_lattice(np.maximum(mean, TINY**0.25), shared)
     if family.discrete or not np.ptp(precision(rows) * or_one(rows.sampling)):

@@ -54,8 +54,7 @@ class Conditioning(Posterior):
 
 def can_condition(task: Task) -> bool:
     """Whether the link is canonical, and the rows count whole trials and successes."""
-    family = task.family
-    if not (task.design.absorbs and family.link.name == family.canonical_link):
+    if not (task.design.absorbs and task.family.has_observed_information):
         return False
     return not task.source.reduce(_count_fractions)
 

@@ -23,7 +23,7 @@ from varcoef._engine.fitting.posterior import Posterior
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full, or_one
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.level_system import LevelSystem
@@ -43,7 +43,7 @@ class Laplace(Posterior):
     def working(self, rows: Rows, eta: Vector) -> Working:
         moved = add_level_effects(np.zeros(eta.shape), self.design, self.skew, rows)
         root, residual, half_deviance = self.family.working(rows, eta - moved)
-        root = np.broadcast_to(or_one(root), rows.n)
+        root = in_full(root, rows.n)
         pull = self.pull(rows, eta - moved) / np.where(root == 0, np.inf, root)
         return root, residual - root * moved + pull, half_deviance
 

@@ -13,7 +13,7 @@ from varcoef._engine.fitting.irls import no_spread, working_model
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full
 from varcoef._engine.rows.sample import SAMPLE_ROWS, evenly_spaced, quantiles
 from varcoef._engine.smoothing.choice import hold, with_best_penalties
 from varcoef._engine.smoothing.spread import Spread, fit_spread
@@ -35,7 +35,7 @@ def piloted(task: Task) -> Task:
     chunk, design = evenly_spaced(task.source, task.totals, most), replace(task.design, factors=())
     rows, penalties = chunk.rows, replace(task.penalties, method="reml", level_prior=None)
     trial = replace(task, source=InMemory([chunk]), design=design, penalties=penalties)
-    count = np.broadcast_to(or_one(rows.weight), rows.n)
+    count = in_full(rows.weight, rows.n)
     minimum, location = _location(trial, rows, count)
 
     residual = rows.y - location

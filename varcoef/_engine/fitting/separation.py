@@ -60,7 +60,6 @@ def _saturated(task: Task, minimum: Minimum) -> Vector:
         if coef @ mass @ coef * squared > SATURATED**2:
             marked[index] = np.vdot(minimum.inverse[index, index], mass) * squared > 1
     if task.family.submodels:  # there the prior on the intercept can stop a run half way
-        of_submodels = task.design.predictor_of_coef >= task.design.predictors.stop
-        free = of_submodels & task.penalties.unpenalized & ~task.ones.any(axis=0)
+        free = task.design.in_submodel & task.penalties.unpenalized & ~task.ones.any(axis=0)
         marked[free] = (minimum.inverse.diagonal() * task.typical**2)[free] > SATURATED**2
     return marked

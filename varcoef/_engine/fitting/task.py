@@ -86,10 +86,10 @@ class Task:
         As a scale or a probability goes to zero, its expected information falls far below the
         curvature that a step meets.
         """
-        if not self.family.submodels:
+        if not self.family.submodels or self.family.has_observed_information:
             return gram
         n_coef = len(self.largest)
-        of_submodels = self.design.predictor_of_coef[:n_coef] >= self.design.predictors.stop
+        of_submodels = self.design.in_submodel[:n_coef]
         free = self.penalties.unpenalized[:n_coef] | self.ones.any(axis=0)
         at, products = np.flatnonzero(of_submodels & free), gram.products.copy()
         score = products[:, at, -1].sum(axis=0)

@@ -18,7 +18,7 @@ SPACING = 0.01  # of the differences, in standard errors
 LEAST_CURVATURE = 0.02  # share of the working model's; less is no maximum, or is rounding
 
 
-def widening(solution: Solution) -> tuple[Matrix, Matrix] | None:
+def marginal_inflation(solution: Solution) -> tuple[Matrix, Matrix] | None:
     """Return K, such that K V K' is the marginal likelihood's covariance if V is the model's.
 
     Also return independent standard errors of the prior's point, with the coefficients' share.
@@ -26,7 +26,7 @@ def widening(solution: Solution) -> tuple[Matrix, Matrix] | None:
     if solution.task.posterior is None or solution.task.design.absorbs:
         return None
     minimum, n_coef = solution.minimum, len(solution.minimum.coef)
-    root = linalg.solve_triangular(minimum.factor, np.eye(n_coef))
+    root = minimum.inverse_root
     rows = solution.levels.regression @ root
     taken = rows.T @ solution.levels.system.sums.times(rows)
     own = np.linalg.eigh(taken)[1][:, -N_DIRECTIONS:]

@@ -6,7 +6,6 @@ from itertools import product
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import solve_triangular
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.smoothing.working_model import WorkingModel
@@ -48,7 +47,7 @@ def choose_process(model: WorkingModel, minimum: Minimum, start: Vector | None) 
 
 def _values_at(model: WorkingModel, minimum: Minimum) -> Callable[[Matrix], Vector]:
     """Reduce the columns to the directions that are free to move, and the residual."""
-    root = solve_triangular(minimum.factor, np.eye(len(minimum.coef)))
+    root = minimum.inverse_root
     edf, vectors = np.linalg.eigh(root.T @ minimum.quadratic.information @ root)
     free = root @ vectors[:, edf > LEAST_EDF]
     change = linalg.block_diag(free, 1.0)

@@ -5,14 +5,13 @@ Its logarithm is a sum of smooth functions of the few variables that clearly bea
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
-from varcoef._engine.arrays import TINY, Matrix, Vector
+from varcoef._engine.arrays import TINY, Matrix, Vector, consecutive
 from varcoef._engine.design.design import Design
 from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.rows.sample import quantiles
@@ -63,7 +62,7 @@ def fit_spread(
     degrees = [min(DEGREE, axis.shape[1] - 1) for axis in axes]
     parts = zip(values, axes, degrees, strict=True)
     columns = [legendre.legvander(np.interp(x, *axis), degree)[:, 1:] for x, axis, degree in parts]
-    places = [slice(end - d, end) for d, end in zip(degrees, accumulate(degrees), strict=True)]
+    places = consecutive(degrees)
     X = np.column_stack([*columns, np.ones(rows.n)])
     coef = _log_size(X, places, size, count, squared_count)
 

@@ -6,12 +6,11 @@ so a variance near zero, or a correlation near one, costs no accuracy.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import accumulate
 
 import numpy as np
 from scipy import linalg
 
-from varcoef._engine.arrays import TINY, Array, Matrix, Vector
+from varcoef._engine.arrays import TINY, Array, Matrix, Vector, consecutive
 from varcoef._engine.design.level_sums import LevelSums, block_diagonal, blockwise, by_factor
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.solve.level_solver import LevelSolver, factorize
@@ -39,8 +38,7 @@ class LevelSystem:
     def roots(self) -> list[Matrix]:
         sizes = [r for _, r in self.shapes]
         whole = np.eye(sum(sizes)) if self.root is None else self.root
-        ends = accumulate(sizes)
-        return [whole[end - r : end, end - r : end] for r, end in zip(sizes, ends, strict=True)]
+        return [whole[where, where] for where in consecutive(sizes)]
 
     @cached_property
     def _inverse_roots(self) -> list[Matrix]:

@@ -33,6 +33,10 @@ class Minimum:
     def inverse(self) -> Matrix:
         return self.factored.inverse
 
+    @property
+    def inverse_root(self) -> Matrix:
+        return solve_triangular(self.factor, np.eye(len(self.coef)))
+
     @cached_property
     def edf(self) -> Vector:
         return self.factored.diagonal_with(self.quadratic.compact_information)

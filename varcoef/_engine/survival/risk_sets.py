@@ -15,7 +15,7 @@ from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import basis_values
 from varcoef._engine.rows.chunk import stable_order
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full
 from varcoef._engine.survival.cell import N_NODES, Cell, make_cell
 
 DIGITS = 12  # to which times are rounded, since arithmetic on them can break a tie
@@ -71,7 +71,7 @@ def risk_sets(design: Design, rows: Rows, cuts: Vector) -> RiskSets:
     order = back[order]
     row, time, sign, event = row[order], time[order], sign[order], event[order]
     weight = sign * (1.0 if rows.weight is None else rows.weight[row])
-    count = np.broadcast_to(or_one(rows.frequency), rows.n)[row]
+    count = in_full(rows.frequency, rows.n)[row]
     place = rows.blocks[varying[0]].t[0, row] if varying else None
     stratum = stratum[row]
     cells = [

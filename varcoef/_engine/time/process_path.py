@@ -10,7 +10,7 @@ from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full, sums_by_level
 from varcoef._engine.rows.timeline import Timeline, series_of, with_moment_levels
 from varcoef._engine.solve.process import LEAST_INNOVATION, Process
 from varcoef._engine.solve.whitening import Whitening
@@ -120,7 +120,5 @@ def _sums(family: Family, predictor: Any, path: Vector, chunk: Chunk) -> Matrix:
     rows = chunk.rows
     with np.errstate(all="ignore"):
         root, residual, _ = family.working(rows, predictor(rows) + path[rows.level[0]])
-    root = np.broadcast_to(or_one(root), rows.n)
-    return np.array(
-        [np.bincount(rows.level[0], root * each, len(path)) for each in (root, residual)]
-    )
+    root = in_full(root, rows.n)
+    return sums_by_level(rows, 0, len(path), (root * root, root * residual))

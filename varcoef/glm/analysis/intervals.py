@@ -7,7 +7,7 @@ import numpy as np
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
-from varcoef._engine.inference.marginal_error import SPACING, widening
+from varcoef._engine.inference.marginal_error import SPACING, marginal_inflation
 from varcoef._engine.inference.significance import typical_df
 from varcoef._engine.inference.uncertainty import NO_INFORMATION_SHARE, Uncertainty
 from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score_at
@@ -34,7 +34,7 @@ def make_covariance(fit: Fit, uncertainty: Uncertainty) -> Covariance:
     band, shift = uncertainty.unconditional(dispersion, _open_priors(fit, True), BAND_POWER, True)
     n_coef = len(matrix)
     errors = np.zeros((n_coef + len(solution.strengths.level_rho), 0))
-    if (found := widening(solution)) is not None:
+    if (found := marginal_inflation(solution)) is not None:
         wider, errors = found
         matrix, band = wider @ matrix @ wider.T, wider @ band @ wider.T
     dropped, design = _dropped_variance(fit), fit.layout.design

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef.glm.data.columns import Values, as_days, in_zone, zone_name
+from varcoef.glm.data.columns import Values
+from varcoef.glm.data.dates import as_days, in_zone, zone_name
 from varcoef.glm.data.labels import Labels, positions_among
 
 

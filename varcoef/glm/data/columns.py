@@ -1,9 +1,7 @@
 """From a column of any type to numbers, labels, dates or durations, with nothing rounded."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
-from datetime import timezone
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,14 +9,10 @@ import pandas as pd
 from pandas.api import types
 
 from varcoef._engine.arrays import Array, Vector
+from varcoef.glm.data.dates import as_days
+from varcoef.glm.data.disguised import refuse_disguised
 from varcoef.glm.data.labels import Labels
 
-_NUMBER = re.compile(r"[-+−(]?\s*[$€£]?\s*[-+]?(\d[\d.,'’\s]*|[.,]\d+)([eE][-+]?\d+)?\s*[%$€£)]?")
-_MEASUREMENT = re.compile(_NUMBER.pattern + r"(\s*[^\d\s]{1,6})?")
-_DATE = re.compile(
-    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b.*|\d{1,2}:\d\d(:\d\d)?.*"
-    r"|(\d{1,2}[-\s][^\W\d]{3,9}\.?|[^\W\d]{3,9}\.?\s\d{1,2}),?[-\s]\d{2,4}\b.*"
-)
 _NUMERIC = ("floating", "integer", "mixed-integer-float", "decimal", "empty")
 _PLAIN_LEVELS = ("string", "integer", "floating", "mixed-integer-float", "boolean", "empty")
 
@@ -222,69 +216,3 @@ def single_column(values: Values, name: str, role: str) -> Vector:
     if numbers.ndim != 1:
         raise ValueError(f"{name} has several columns, but {role} must be one.")
     return numbers
-
-
-def days(dates: pd.DatetimeIndex) -> Vector:
-    """Return days since 1970 began in UTC."""
-    per_day = np.timedelta64(1, "D") / np.timedelta64(1, dates.unit)
-    return dates.asi8 / per_day
-
-
-def as_days(durations: pd.TimedeltaIndex) -> Vector:
-    return np.asarray(durations / pd.Timedelta(days=1))
-
-
-def zone_name(dates: pd.DatetimeIndex) -> str:
-    """Return a name by which pandas finds the zone again; "" if there is none."""
-    zone = dates.tz
-    if zone is None:
-        return ""
-    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
-        return name
-    if (offset := zone.utcoffset(None)) is not None:
-        return str(timezone(offset))
-    if found := re.search(r"tzfile\('(?:.*zoneinfo/)?([A-Z][^']*)'", repr(zone)):
-        return found[1]
-    raise ValueError(f"The time zone {zone} has no name. Use .dt.tz_convert('Europe/Paris'), say.")
-
-
-def in_zone(dates: pd.DatetimeIndex, zone: str) -> pd.DatetimeIndex:
-    """Dates without a zone are read on that zone's clock, and those with one on their own."""
-    if dates.tz is not None and zone:
-        return dates.tz_convert(zone)
-    return dates.tz_localize(zone or None, ambiguous=True, nonexistent="shift_forward")
-
-
-def refuse_disguised(labels: Labels, name: str) -> None:
-    """Refuse text that is really numbers or dates, lest each string become a category."""
-    if not labels.text or not len(labels.levels):
-        return
-    sample = labels.levels[:: 1 + len(labels.levels) // 500].tolist()
-    dates = [level for level in sample if _DATE.fullmatch(level)]
-    # A few values such as "5 mg" are doses, but many are measurements with their unit.
-    pattern = _NUMBER if len(sample) <= 20 else _MEASUREMENT
-    numbers = [level for level in sample if pattern.fullmatch(level)]
-    categories = f"If these are categories, write C({name}) or make the column categorical."
-    if 2 * len(dates) > len(sample):
-        raise ValueError(
-            f"{name} holds dates stored as text, such as {dates[0]!r}. Convert it with "
-            f"pandas.to_datetime, giving the format. {categories}"
-        )
-    if 2 * len(numbers) > len(sample):
-        commas = [level for level in numbers if "," in level]
-        strays = [level for level in labels.levels if not _NUMBER.fullmatch(level)]
-        remedy = "Convert it with pandas.to_numeric."
-        if commas:
-            remedy = "It has decimal commas or thousands separators: read the file with decimal= "
-            remedy += "or thousands=."
-        if strays:
-            remedy += f" {strays[0]!r} is no number: strip its text, or list it in na_values=."
-        raise ValueError(
-            f"{name} holds numbers stored as text, such as {(commas or numbers)[0]!r}. {remedy} "
-            f"{categories}"
-        )
-    if len(labels.levels) > max(50, 0.5 * len(labels)):
-        raise ValueError(
-            f"{name} is text with {len(labels.levels)} distinct values, such as {sample[0]!r}, in "
-            f"{len(labels)} rows. Convert it to numbers or dates. {categories}"
-        )

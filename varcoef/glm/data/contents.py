@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef.glm.data.columns import Values, days, zone_name
+from varcoef.glm.data.columns import Values
+from varcoef.glm.data.dates import days, zone_name
 from varcoef.glm.data.labels import Labels, level_codes
 from varcoef.glm.data.table import Table
 

@@ -14,16 +14,9 @@ import pandas as pd
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data import operations
 from varcoef.glm.data.column_type import ColumnType, to_series
-from varcoef.glm.data.columns import (
-    LARGEST,
-    Values,
-    aligned,
-    as_days,
-    as_labels,
-    clean,
-    missing,
-    refuse_disguised,
-)
+from varcoef.glm.data.columns import LARGEST, Values, aligned, as_labels, clean, missing
+from varcoef.glm.data.dates import as_days
+from varcoef.glm.data.disguised import refuse_disguised
 from varcoef.glm.data.labels import Labels
 from varcoef.glm.data.row_by_row import works_row_by_row
 from varcoef.glm.data.table import Table

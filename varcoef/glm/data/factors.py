@@ -14,7 +14,8 @@ from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.source import Source
 from varcoef.exceptions import FormulaError
 from varcoef.glm.checks import refuse
-from varcoef.glm.data.columns import as_labels, as_numbers, missing, refuse_disguised, single_column
+from varcoef.glm.data.columns import as_labels, as_numbers, missing, single_column
+from varcoef.glm.data.disguised import refuse_disguised
 from varcoef.glm.data.expression import Expression, Library, evaluated
 from varcoef.glm.data.labels import Labels
 from varcoef.glm.data.learning import learn, with_types

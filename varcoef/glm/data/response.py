@@ -13,8 +13,9 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.survival.risk_sets import rounded
 from varcoef.glm.checks import refuse
-from varcoef.glm.data.columns import Values, as_labels, as_numbers, refuse_disguised, single_column
+from varcoef.glm.data.columns import Values, as_labels, as_numbers, single_column
 from varcoef.glm.data.contents import Contents
+from varcoef.glm.data.disguised import refuse_disguised
 from varcoef.glm.data.labels import Labels, level_codes
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.formula.quoting import plain_name

@@ -15,7 +15,6 @@ from varcoef._engine.hermite import normal_nodes
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.survival.baseline import Baseline, with_fewer_steps
 from varcoef.glm.analysis.analysis import Analysis
-from varcoef.glm.prediction.batch import ESTIMABLE
 
 # Gauss-Hermite nodes, which hold a logistic mean to about 1e-6 at each standard deviation.
 LEAST_NODES, NODES_PER_SD, MOST_NODES = 5, 14, 81
@@ -56,12 +55,8 @@ class Averages:
             doubts = (errors * of_variance).sum(axis=1) @ self.share
             parts.append(np.r_[mean @ self.share, gradient, doubts, of_levels])
         found = np.array(parts)
-        if estimate.inestimable is not None:
-            direction = np.pad(
-                estimate.inestimable, (0, len(estimate.coef) - len(estimate.inestimable))
-            )
-            along = linear_predictor(design, direction, without._replace(offset=None))
-            found[:, 0] += np.where(np.abs(along).max() > ESTIMABLE, np.nan, 0)
+        if estimate.inestimable is not None and estimate.undetermined(without).any():
+            found[:, 0] = np.nan
         return found
 
     @cached_property

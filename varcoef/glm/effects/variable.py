@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from varcoef._engine.arrays import Vector
-from varcoef.glm.data.columns import Values, as_days, as_labels, clean, days, zone_name
+from varcoef.glm.data.columns import Values, as_labels, clean
+from varcoef.glm.data.dates import as_days, days, zone_name
 from varcoef.glm.data.labels import Labels, positions_among
 from varcoef.glm.effects.population import Population
 from varcoef.glm.terms.axis import Axis

@@ -52,10 +52,10 @@ def grown(training: Training, block: int) -> Training | None:
 
 def _pressing(fit: Fit, curve: Curve) -> bool:
     share = fit.solution.minimum.edf[curve.varying].sum() / max(curve.n_varying, 1)
-    return share > PRESSING[len(curve.smooth.axes)] or _missed_signal(fit, curve) > MISSED_SIGNAL
+    return share > PRESSING[len(curve.smooth.axes)] or _between_knots(fit, curve) > MISSED_SIGNAL
 
 
-def _missed_signal(fit: Fit, curve: Curve) -> float:
+def _between_knots(fit: Fit, curve: Curve) -> float:
     """Estimate the chi-square that lies between the knots, from the fourth derivative."""
     basis, solution = curve.smooth.basis, fit.solution
     if curve.smooth.surface or basis.n_cells < 2:

@@ -26,7 +26,7 @@ def penalize(
     n_coef = layout.design.n_coef
     pinned = np.zeros(n_coef, bool)
     pinned[[*layout.repeated, *layout.held, *dropped]] = True
-    in_submodel = layout.design.predictor_of_coef >= layout.design.predictors.stop
+    in_submodel = layout.design.in_submodel
     max_variance = (PLAUSIBLE_SD / np.maximum(typical, 1 / LARGEST)) ** 2
     max_variance[~(in_submodel | training.family.separable)] = np.inf
 

@@ -1,19 +1,16 @@
 """Learn levels and bases from evaluated factors, and bucket the rows for the engine."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from itertools import compress
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 import pandas as pd
 
-from varcoef._engine.arrays import Vector
-from varcoef._engine.covariances.clusters import Clusters
-from varcoef._engine.covariances.survey import Survey
 from varcoef._engine.design.kernels import tile_rows
 from varcoef._engine.families.family import Family
 from varcoef._engine.rows.chunk import Chunk, bucket
@@ -23,13 +20,13 @@ from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.rows.totals import Totals, totals
 from varcoef.exceptions import FormulaError
 from varcoef.glm.data.columns import Values
-from varcoef.glm.data.contents import Contents, describe, merge_contents
+from varcoef.glm.data.contents import describe, merge_contents
 from varcoef.glm.data.factors import AS_GIVEN, Factors, no_rows
-from varcoef.glm.data.labels import Labels, level_codes
+from varcoef.glm.data.labels import Labels
 from varcoef.glm.data.response import learn_response
 from varcoef.glm.data.roles import Roles
-from varcoef.glm.data.sampling import survey_of, unit_numbers
 from varcoef.glm.data.table import Table
+from varcoef.glm.fitting.clustering import clustering
 from varcoef.glm.fitting.soundness import check_estimable, check_roles
 from varcoef.glm.fitting.survival_checks import check_survival
 from varcoef.glm.fitting.training import Training
@@ -64,7 +61,7 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
     check_design(encoder.design)
     check_rows(encoder.design, n if in_memory else max(sizes), family.has_risk_sets)
 
-    ways, survey, number = _clustering(factors, contents)
+    ways, survey, number = clustering(factors, contents)
     attach = partial(response.attach, roles=factors.roles, mean_sampling=sum(sampled) / n)
     encode = partial(_encode, encoder, attach, number, family)
     warm_stride = (
@@ -136,40 +133,6 @@ def _kept_rows(whole: Table | None) -> dict[str, float]:
         return {}
     hashes = pd.util.hash_pandas_object(whole.index[~whole.kept], index=False) % 1009
     return {f"dropped from {len(whole.index)}": float(hashes.sum())}
-
-
-def _clustering(
-    factors: Factors, contents: Mapping[str, Contents]
-) -> tuple[tuple[Clusters, ...], Survey | None, Callable[[Table], dict[str, Vector]]]:
-    """Return the ways of clustering, any design, and a function that numbers a table's rows."""
-    roles = factors.roles
-    if factors.design is not None:
-        survey = survey_of(factors.design, roles)
-        if survey.sizes.max() < 2:
-            raise ValueError(
-                "No stratum has two primary units, so the design gives no variance. Merge strata, "
-                "or check that groups= and sampling_strata= are not swapped."
-            )
-        units = () if survey.strata is None else (Clusters(len(survey.strata)),)
-        return units, survey, partial(_in_design, factors.design, roles)
-    fields = {"cluster": roles.groups, "second_cluster": roles.second_groups}
-    levels = {f: (code, pd.Index(contents[code].levels)) for f, code in fields.items() if code}
-    if any(len(found) < 2 for _, found in levels.values()):
-        raise ValueError("groups= needs at least 2 clusters, and some 30 for sound inference.")
-    ways = tuple(Clusters(len(found), attrgetter(field)) for field, (_, found) in levels.items())
-    return ways, None, partial(_in_clusters, levels)
-
-
-def _in_design(design: pd.Series, roles: Roles, table: Table) -> dict[str, Vector]:
-    stratum, unit = unit_numbers(design, roles, table.columns, len(table))
-    return {"stratum": stratum} if roles.groups is None else {"cluster": unit}
-
-
-def _in_clusters(levels: dict[str, tuple[str, pd.Index]], table: Table) -> dict[str, Vector]:
-    return {
-        field: level_codes(table.columns[code], found, "groups", allow_new=False).astype(np.int32)
-        for field, (code, found) in levels.items()
-    }
 
 
 def _encode(

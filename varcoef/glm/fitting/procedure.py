@@ -5,12 +5,14 @@ from varcoef.glm.fitting.gate import look_for_time
 from varcoef.glm.fitting.growth import with_hidden_signal, with_larger_bases
 from varcoef.glm.fitting.in_time_fit import fit_in_time, settled_in_time
 from varcoef.glm.fitting.options import Options
+from varcoef.glm.fitting.soundness import check_powers
 from varcoef.glm.fitting.training import Training
 
 
 def fit_model(training: Training, options: Options) -> Fit:
     automatic = options.penalty == "auto"
     independent, timed = fit_once(training, training.layout(automatic), options), None
+    check_powers(independent)
     if training.clock is not None:
         timed = fit_in_time(independent)
     elif options.looks_for_time:

@@ -1,18 +1,23 @@
 """Refuse rows and roles from which a model cannot be estimated."""
 
+import ast
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
 from varcoef._engine.arrays import Matrix
 from varcoef._engine.families.family import Family
 from varcoef._engine.rows.chunk import Chunk
+from varcoef._engine.rows.rows import sums_by_level
 from varcoef.glm.data.roles import Roles
+from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.formula import Formula
-from varcoef.glm.formula.quoting import grouping_name
+from varcoef.glm.formula.quoting import grouping_name, plain_name
 
 ROUNDING = 1e-14  # share of a sum of squares
+FAR = 3.0  # standard deviations; a power that is nearer to zero overlaps others only if it must
 
 
 def check_roles(roles: Roles, family: Family, formula: Formula) -> None:
@@ -106,4 +111,24 @@ def _check_within_levels(training: Training) -> None:
 
 def _by_level(k: int, n_levels: int, mean: float, chunk: Chunk) -> Matrix:
     y = chunk.rows.y - mean
-    return np.array([np.bincount(chunk.rows.level[k], w, n_levels) for w in (None, y, y * y)])
+    return sums_by_level(chunk.rows, k, n_levels, (None, y, y * y))
+
+
+def check_powers(fit: Fit) -> None:
+    """Refuse a power that only rounding has made to overlap the lower ones of its variable."""
+    layout, encoder = fit.layout, fit.layout.encoder
+    for at, others in fit.solution.aliases.items():
+        codes = [code for code in encoder.widths if plain_name(code) == layout.terms[at]]
+        partners = {layout.terms[other] for other in others}
+        codes += [code for code in encoder.widths if plain_name(code) in partners]
+        if not others or len(codes) <= len(partners) or len(names := encoder.inputs(codes)) != 1:
+            continue
+        if not any(isinstance(node, ast.Pow) for node in encoder.expressions[codes[0]].nodes):
+            continue
+        tables = fit.training.sample.source.gather(attrgetter("columns"))
+        values = np.concatenate([columns[codes[0]] for columns in tables])
+        if len(np.unique(values)) > len(others) + 1 and abs(values.mean()) > FAR * values.std():
+            raise ValueError(
+                f"{names[0]} lies so far from zero that {layout.terms[at]} cannot be told from its "
+                f"lower powers. Write center({names[0]}) in them, or fit vc(1, {names[0]})."
+            )

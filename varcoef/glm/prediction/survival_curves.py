@@ -20,9 +20,14 @@ from varcoef.glm.terms.axis import Axis
 MOST_DEFAULT_TIMES = 1000
 
 
-def survival_of(analysis: Analysis, wanted: str) -> Survival:
-    if analysis.survival is None:
+def check_is_survival(analysis: Analysis, wanted: str) -> None:
+    if not analysis.estimate.family.has_risk_sets:
         raise ValueError(f"{wanted} is for a model whose response is Surv(time, event).")
+
+
+def survival_of(analysis: Analysis, wanted: str) -> Survival:
+    check_is_survival(analysis, wanted)
+    assert analysis.survival is not None
     return analysis.survival
 
 

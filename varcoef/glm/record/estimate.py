@@ -4,14 +4,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.design.kernels import linear_predictor
 from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import Convergence
+from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.lasso_path import LassoPath
 from varcoef._engine.solve.linear_algebra import compact
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.data.response import Response
 from varcoef.glm.terms.layout import Layout
+
+ESTIMABLE = 1e-3  # of a column's spread; overlapping columns agree to within 1e-5 of it
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -78,6 +84,13 @@ class Estimate:
             varying = enumerate(curve.positions[1:].tolist(), 1)
             found |= {f"{curve.name}[{i}]": at for i, at in varying}
         return found
+
+    def undetermined(self, rows: Rows) -> Vector:
+        """Mark the rows whose prediction depends on which coefficient was held at zero."""
+        assert self.inestimable is not None
+        direction = np.pad(self.inestimable, (0, len(self.coef) - len(self.inestimable)))
+        along = linear_predictor(self.layout.design, direction, rows._replace(offset=None))
+        return np.any(np.abs(np.atleast_2d(along)) > ESTIMABLE, axis=0)
 
     def reported(self, covariance: Matrix, positions: Any) -> Matrix:
         """Turn the covariance of the engine's coefficients into that of some reported ones."""

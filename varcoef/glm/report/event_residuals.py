@@ -9,12 +9,12 @@ from varcoef._engine.survival.baseline import column_of_coef
 from varcoef._engine.survival.residuals import schoenfeld
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.fitting.fit import Fit
-from varcoef.glm.prediction.batch import training_batch
+from varcoef.glm.prediction.batching import training_batch
+from varcoef.glm.prediction.survival_curves import check_is_survival
 
 
 def _fit_of(analysis: Analysis, wanted: str) -> Fit:
-    if not analysis.estimate.family.has_risk_sets:
-        raise ValueError(f"{wanted} is for a model whose response is Surv(time, event).")
+    check_is_survival(analysis, wanted)
     if analysis.fit is None:
         raise ValueError(f"These results hold no training rows, which {wanted} needs.")
     return analysis.fit

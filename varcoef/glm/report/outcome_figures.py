@@ -10,7 +10,7 @@ from varcoef._engine.rows.sample import evenly_spaced
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import read_table
-from varcoef.glm.prediction.batch import new_batch
+from varcoef.glm.prediction.batching import new_batch
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.report.style import Style

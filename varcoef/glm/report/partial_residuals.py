@@ -11,7 +11,7 @@ from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import loadings
 from varcoef._engine.families.likelihood import Likelihood
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, in_full, or_one
 from varcoef._engine.survival.baseline import column_of_coef
 from varcoef._engine.survival.residuals import schoenfeld
 from varcoef.glm.analysis.analysis import Analysis
@@ -77,7 +77,7 @@ def _of_events(fit: Fit, curve: Curve) -> Matrix:
         residuals[column_of_coef(fit.layout.design)[curve.varying.start]],
         rows.blocks[curve.block],
     )
-    weight, count = (np.broadcast_to(or_one(w), rows.n)[row] for w in (rows.weight, rows.frequency))
+    weight, count = (in_full(w, rows.n)[row] for w in (rows.weight, rows.frequency))
     (x,) = curve.smooth.basis.places(part.cell[row], part.t[:, row])
     information = weight * (np.average(own**2, weights=weight) + TINY)
     return np.array([x, weight * own, information, (weight * own) ** 2 / count])

@@ -10,7 +10,8 @@ import pandas as pd
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.rows.sketch import Sketch
 from varcoef.glm.checks import check_within_range
-from varcoef.glm.data.columns import Values, as_days, clean, days, in_zone, single_column
+from varcoef.glm.data.columns import Values, clean, single_column
+from varcoef.glm.data.dates import as_days, days, in_zone
 
 TAIL_SHARE = 0.25  # of an automatic rank axis that stays linear, so that sparse tails may bend
 # These lie just off round numbers, on which evenly spaced data would sit at the mercy of rounding.

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import accumulate
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix
+from varcoef._engine.arrays import Matrix, consecutive
 from varcoef._engine.design.level_factor import LevelFactor
 from varcoef.glm.data.columns import Values
 from varcoef.glm.terms.effect import Effect
@@ -20,7 +19,7 @@ class LevelColumns:
     @property
     def slices(self) -> list[slice]:
         sizes = [len(effect.roughness) for effect in self.effects]
-        return [slice(end - size, end) for size, end in zip(sizes, accumulate(sizes), strict=True)]
+        return consecutive(sizes)
 
     def factor(self, n_levels: int, n_predictors: int) -> LevelFactor:
         """A curve's constant and trend go with the other effects, and its bends stand apart."""

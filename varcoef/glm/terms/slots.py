@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence, Sized
 from dataclasses import replace
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from varcoef._engine.arrays import Array, Matrix
+from varcoef._engine.arrays import Array, Matrix, consecutive
 from varcoef.glm.terms.column import Column
 
 LEAST_SLOT = 30  # columns; fewer are as quick when dense
@@ -38,8 +38,8 @@ def filled_slots(
 ) -> tuple[Matrix, Matrix]:
     """Return each slot's values, and the columns that they are in."""
     z, slots = np.empty((len(sizes), n)), np.empty((len(sizes), n), np.int32)
-    for i, (size, end) in enumerate(zip(sizes, accumulate(sizes), strict=True)):
-        run, first = columns[end - size : end], columns[end - size]
+    for i, where in enumerate(consecutive(sizes)):
+        run, first = columns[where], columns[where.start]
         indicators = [k for k, p in enumerate(first.parts) if p.code in levels and not p.contrast]
         others = tuple(part for k, part in enumerate(first.parts) if k not in indicators)
         replace(first, parts=others).fill(z[i], values, levels)
@@ -50,5 +50,5 @@ def filled_slots(
             table[tuple(column.parts[k].position for k in indicators)] = j
         found = table[tuple(values[code] for code in codes)]
         z[i] *= found >= 0
-        slots[i] = end - size + np.maximum(found, 0)
+        slots[i] = where.start + np.maximum(found, 0)
     return z, slots

@@ -12,13 +12,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from varcoef._progress import Progress
+from varcoef.glm.formula.margin import AXES
 from varcoef.glm.model import GLMVaryingCoef
 from varcoef.stacking.combiners.alignment import with_gaps_filled
 from varcoef.stacking.combiners.segments import Segments
 from varcoef.stacking.formulas import term_sum, unused_name, weight_options
 from varcoef.stacking.inputs import check_weights, has_levels
 
-AXES = ("auto", "linear", "log", "rank")
 BASIS_SIZE = 8
 # Errors are correlated in time, and a curve must not follow them. So many stretches of it count as
 # independent: more would be too short, and fewer would find no change.

@@ -1,4 +1,4 @@
-"""Default members and selector, for tables with text columns and missing cells."""
+"""Numbers from a table with text columns, dates and missing cells."""
 
 import warnings
 from typing import Any, Self
@@ -8,20 +8,13 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from varcoef.stacking.inputs import (
     Table,
+    all_columns,
     check_table,
-    check_weights,
-    column_names,
     input_names,
-    read_columns,
 )
 
 MOST_DENSE_CELLS = 2**27  # 1 GiB
@@ -30,35 +23,6 @@ HELD_KINDS = {
     **dict.fromkeys(["date", "datetime", "datetime64", "period"], "M"),
     **dict.fromkeys(["timedelta", "timedelta64"], "m"),
 }
-
-
-def default_members() -> list[tuple[str, Any]]:
-    """Give a tree, naive Bayes and nearest neighbours that take any table as it is.
-
-    Returns
-    -------
-    list of (str, estimator)
-        Each is a pipeline that starts with a :class:`TableEncoder`.
-
-    Examples
-    --------
-    >>> from varcoef.stacking import default_members
-    >>> [name for name, _ in default_members()]
-    ['tree', 'bayes', 'neighbors']
-    """
-    return [(name, make_pipeline(TableEncoder(), member)) for name, member in numeric_members()]
-
-
-def numeric_members() -> list[tuple[str, Any]]:
-    """Return the default members without their encoder."""
-    return [
-        # Fully grown, a tree would make no errors for the next member to attend to.
-        ("tree", DecisionTreeClassifier(criterion="entropy", min_samples_leaf=5)),
-        # An indicator that is constant within a class would have a variance of almost zero.
-        ("bayes", GaussianNB(var_smoothing=0.05)),
-        # Last, because the last member need not predict all of its own training rows.
-        ("neighbors", WeightedNeighbors()),
-    ]
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
@@ -232,7 +196,7 @@ def _columns(X: Table) -> list[Any]:
     if isinstance(X, np.ndarray) and X.dtype != object:
         return list(X.T)
     if not isinstance(X, pd.DataFrame):
-        X = read_columns(X, {name: j for j, name in enumerate(column_names(X))})
+        X = all_columns(X)
     return [x.to_numpy() if isinstance(x.dtype, np.dtype) else x.array for _, x in X.items()]
 
 
@@ -267,30 +231,3 @@ def _as_float(values: Any) -> np.ndarray:
     if np.isinf(numbers).any():
         raise ValueError("it holds an infinity. Replace that by NaN.")
     return numbers
-
-
-class WeightedNeighbors(KNeighborsClassifier):
-    """Nearest neighbours whose votes count by sample weight, so boosting need not resample."""
-
-    def __init__(self, n_neighbors: int = 5) -> None:
-        super().__init__(n_neighbors=n_neighbors, algorithm="brute")
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Store the rows and their votes."""
-        super().fit(X, y)
-        weights = check_weights(sample_weight, self.n_samples_fit_)
-        self.votes_ = np.ravel(y)[:, None] == self.classes_
-        if weights is not None:
-            self.votes_ = self.votes_ * np.maximum(weights, 1e-12 * weights.max())[:, None]
-        return self
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Give each class's share of the neighbours' weight."""
-        check_is_fitted(self)
-        nearest = self.kneighbors(X, min(self.n_neighbors, self.n_samples_fit_), False)
-        votes = self.votes_[nearest].sum(axis=1)
-        return votes / votes.sum(axis=1, keepdims=True)
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """Give the class with the largest share."""
-        return self.classes_[self.predict_proba(X).argmax(axis=1)]
