@@ -46,6 +46,8 @@ def calibrated(
             solution = replace(solution, measured=uncertainty)
             break
         task, used = replace(_with_dispersion(solution.task, dispersion), family=family), dispersion
+        if variance.n_calibrations == 1:
+            del uncertainty  # which is as large as the information, and of no further use
         solution = run(task, solution)
         n_iter += solution.convergence.n_iter
         if variance.n_calibrations > 1 and _still_holds(uncertainty, solution):

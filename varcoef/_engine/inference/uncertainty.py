@@ -52,7 +52,7 @@ class Uncertainty:
             if self.meat is None:
                 continue
             data = efficient_score_at(self.minimum, where)
-            leading = likely_directions(data, np.diag(roughness**-0.5))[:, :N_LEADING]
+            leading = likely_directions(data, compact(np.diag(roughness**-0.5)))[:, :N_LEADING]
             if leading.size:
                 along = data.regression @ leading
                 ratio = np.vdot(along, meat @ along) / np.vdot(along, information @ along)

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
-from varcoef._engine.solve.linear_algebra import invert
+from varcoef._engine.solve.factored import Factored
+from varcoef._engine.solve.linear_algebra import cholesky
 from varcoef._engine.solve.minimum import Minimum
 from varcoef._engine.solve.quadratic import Quadratic
 
@@ -27,10 +28,15 @@ def efficient_score(
 
     ``times`` multiplies by that sum, less the penalty of ``index``.
     """
-    regression = columns @ invert(columns[index])
-    regression[index] = np.eye(regression.shape[1])
+    others = np.ones(len(columns), bool)
+    others[index] = False
+    follows = Factored(cholesky(columns[index])).solve(columns[others].T)
+    regression = np.empty(columns.shape)
+    regression[index] = np.eye(columns.shape[1])
+    regression[others] = follows.T
     # As a quadratic form this errs only to second order, where V^-1 - P would cancel.
-    own = regression.T @ times(regression)
+    product = times(regression)
+    own = product[index] + follows @ product[others]
     typical = float(quadratic.information.diagonal()[index].mean())
     return EfficientScore(own, quadratic.score_at_zero @ regression, regression, typical)
 

@@ -36,6 +36,8 @@ def sweep(minimum: Minimum, priors: Sequence[Prior], scales: Vector, fixed: Vect
         total[index, index] = quadratic.information[index, index]
         data = efficient_score(quadratic, total.dot, columns, index)
         penalty[index, index], covariance = _averaged(data, prior, scales, fixed)
+        if prior is priors[-1]:
+            break
         total[index, index] += penalty[index, index]
         new = slice(done, done + len(covariance))
         regressions[new] = data.regression.T

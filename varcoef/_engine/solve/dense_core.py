@@ -2,26 +2,23 @@
 
 from functools import cached_property
 
-import numpy as np
-from scipy.linalg import lapack
-
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.solve.factored import Factored
 from varcoef._engine.solve.level_covariance import LevelCovariance
-from varcoef._engine.solve.linear_algebra import cholesky, solve_factored
+from varcoef._engine.solve.linear_algebra import cholesky
 
 
 class DenseCore:
     missed = None  # its covariance leaves nothing out
 
     def __init__(self, information: Matrix) -> None:
-        self.factor = cholesky(information)
-        self.log_det = 2 * np.log(self.factor.diagonal()).sum()
+        self.factored = Factored(cholesky(information))
+        self.log_det = self.factored.log_det
 
     def solve(self, right: Matrix, _: Vector) -> tuple[Matrix, Matrix]:
-        solved = solve_factored(self.factor, right)
+        solved = self.factored.solve(right)
         return solved, right.T @ solved
 
     @cached_property
     def covariance(self) -> LevelCovariance:
-        upper = lapack.dpotri(self.factor)[0]
-        return LevelCovariance(core=upper + np.triu(upper, 1).T)
+        return LevelCovariance(core=self.factored.inverse)

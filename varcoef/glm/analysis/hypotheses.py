@@ -70,7 +70,7 @@ class Hypotheses:
     def of_curve(self, minimum: Minimum, curve: Curve, with_mean: bool) -> Significance:
         pinned, index = self.uncertainty.pinned, curve.positions
         # The hypotheses concern the curve as reported, at multipliers of zero.
-        mixed = self.fit.layout.transform[index] * ~self.fit.penalties.pinned
+        mixed = self.fit.layout.reported(index) * ~self.fit.penalties.pinned
         mixed[:, index] = 0
         change = None
         if mixed.any():

@@ -94,7 +94,7 @@ def _coef_df(fit: Fit, uncertainty: Uncertainty) -> Vector:
         for curve in layout.curves
     ]
     positions = np.concatenate([list(layout.constants.values()), *smoothest]).astype(int)
-    functionals = layout.transform[positions] * ~uncertainty.pinned
+    functionals = layout.reported(positions) * ~uncertainty.pinned
     free = functionals.any(axis=1)
     result[positions[free]] = uncertainty.df_along(
         uncertainty.minimum.factored.solve(functionals[free].T)

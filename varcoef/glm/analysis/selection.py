@@ -52,7 +52,7 @@ def select_model(
 
     # The lasso saw the intercept at average multipliers, but it is reported at zero.
     own = np.eye(layout.design.n_coef)
-    mixed = {name for name, at in varying.items() if (layout.transform[at] != own[at]).any()}
+    mixed = {name for name, at in varying.items() if (layout.reported(at) != own[at]).any()}
     fit, present = refit(layout, kept | mixed)
     if mixed:
         found = constancy(fit, mixed)

@@ -120,7 +120,7 @@ def _constraints(training: Training, layout: Layout) -> Matrix:
     rows = [np.zeros((0, layout.design.n_coef))]
     for term in training.formula.shrunk:
         if term.shape is not None:
-            rows.append(layout.transform[layout.shrunk[term.name]])
+            rows.append(layout.reported(layout.shrunk[term.name]))
     for curve in layout.curves:
         if curve.shape is None:
             continue
@@ -130,5 +130,5 @@ def _constraints(training: Training, layout: Layout) -> Matrix:
             points[..., 0] /= sum(other.constant == curve.constant for other in layout.curves)
         else:
             points = np.diff(points, axis=1) * (1 if curve.shape == "increasing" else -1)
-        rows.append(points.reshape(-1, points.shape[2]) @ layout.transform[curve.positions])
+        rows.append(points.reshape(-1, points.shape[2]) @ layout.reported(curve.positions))
     return np.vstack(rows)

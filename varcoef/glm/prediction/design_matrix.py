@@ -47,7 +47,7 @@ def design_matrix(estimate: Estimate, data: Any, which: str, extrapolate: str) -
         own: np.ndarray = dense[positions]
         if centered:
             free = [at for at in positions if at not in layout.held]
-            own = np.linalg.lstsq(layout.transform[positions][:, free].T, dense[free])[0]
+            own = np.linalg.lstsq(layout.reported(positions)[:, free].T, dense[free])[0]
         frames.append(table.labelled(own, list(estimate.positions)))
     if len(frames) == 1:
         return frames[0]

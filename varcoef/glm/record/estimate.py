@@ -12,7 +12,6 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import Convergence
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.smoothing.lasso_path import LassoPath
-from varcoef._engine.solve.linear_algebra import compact
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.data.response import Response
 from varcoef.glm.terms.layout import Layout
@@ -94,5 +93,5 @@ class Estimate:
 
     def reported(self, covariance: Matrix, positions: Any) -> Matrix:
         """Turn the covariance of the engine's coefficients into that of some reported ones."""
-        rows = compact(self.layout.transform)[positions]
+        rows = self.layout.transform[positions]
         return rows @ covariance @ rows.T

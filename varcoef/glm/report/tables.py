@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef._engine.solve.linear_algebra import compact
 from varcoef._engine.student import critical_value, two_sided
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_alpha
@@ -37,7 +36,7 @@ def coefficient_table(
 ) -> Any:
     """Tabulate coefficients by position. One that overlap constrains to zero has no error."""
     estimate, positions = analysis.estimate, list(named.values())
-    rows = compact(estimate.layout.transform)[positions]
+    rows = estimate.layout.transform[positions]
     se = np.sqrt(np.maximum((rows * (rows @ analysis.covariance.matrix)).sum(axis=1), 0))
     se[np.isin(positions, estimate.aliased)] = np.nan
     df = analysis.covariance.coef_df[positions]

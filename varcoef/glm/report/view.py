@@ -145,7 +145,7 @@ def combined_view(
         covariance=estimate.reported(covariance.matrix, positions),
         band_covariance=estimate.reported(covariance.band_matrix, positions),
         band_coef=estimate.values[positions]
-        + estimate.layout.transform[positions] @ covariance.band_shift,
+        + estimate.layout.reported(positions) @ covariance.band_shift,
         df=float(np.min([covariance.coef_df[curve.positions[-1]] for curve in curves])),
         beyond_variance=beyond_variance,
         mean=sum(weight * estimate.values[at] for at, weight in means),

@@ -12,10 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.families.family import Family
+from varcoef._engine.solve.linear_algebra import compact
 from varcoef.glm.data.response import Response
 from varcoef.glm.terms.centering import intercept_columns
 from varcoef.glm.terms.column import INTERCEPT, Column
@@ -29,10 +31,8 @@ from varcoef.glm.terms.random_factor import RandomFactor, random_factors
 class Layout:
     encoder: Encoder
     design: Design
-    transform: Matrix  # from the engine's coefficients to the reported ones
-    to_levels: (
-        Vector  # and to the constant that fixed effects or thresholds take from the intercept
-    )
+    transform: Any  # from the engine's coefficients to the reported ones; sparse if large
+    to_levels: Vector  # and to what fixed effects or thresholds take from the intercept
     curves: tuple[Curve, ...]
     random: tuple[RandomFactor, ...]
     constants: dict[str, int]  # positions, by the names in ``params``
@@ -56,6 +56,11 @@ class Layout:
     @property
     def in_curves(self) -> set[int]:
         return {at for curve in self.curves for at in curve.positions.tolist()}
+
+    def reported(self, positions: Any) -> Matrix:
+        """Return some rows of ``transform``."""
+        rows = self.transform[positions]
+        return rows.toarray() if sparse.issparse(rows) else rows
 
     def matching(self, name: Any) -> list[Curve]:
         """Return the curve of this name, else those of the multiplier or the term."""
@@ -167,7 +172,7 @@ def lay_out(
     return Layout(
         encoder=encoder,
         design=replace(design, blocks=tuple(replace(b, center=center) for b, center in blocks)),
-        transform=transform,
+        transform=compact(transform),
         to_levels=to_levels,
         curves=tuple(curve for same in curves.values() for curve in same),
         random=random,
