@@ -1,10 +1,11 @@
 """Simulated tables: that of Han and Wilson, section 4, and a trial for the examples."""
 
-from numbers import Integral
-
 import numpy as np
 import pandas as pd
 from scipy.special import expit
+
+from varcoef._engine.hermite import normal_nodes
+from varcoef.glm.checks import check_whole
 
 
 def make_dynamic_stacking(case: int, n: int = 2000, seed: int | None = 0) -> pd.DataFrame:
@@ -42,7 +43,7 @@ def make_dynamic_stacking(case: int, n: int = 2000, seed: int | None = 0) -> pd.
     >>> make_dynamic_stacking(3, n=5).columns.tolist()
     ['y', 'z1', 'z2', 'u']
     """
-    _check_size(n)
+    check_whole("n", n, 1)
     rng = np.random.default_rng(seed)
     data = pd.DataFrame(rng.uniform(size=(n, 3)), columns=["z1", "z2", "u"])
     eta = _linear_predictor(case, data) + rng.normal(size=n)
@@ -73,9 +74,9 @@ def dynamic_stacking_probability(case: int, data: pd.DataFrame) -> pd.Series:
     >>> dynamic_stacking_probability(1, middle).round(6).tolist()
     [0.5]
     """
-    noise, weight = np.polynomial.hermite_e.hermegauss(30)
+    noise, weight = normal_nodes(30)
     eta = _linear_predictor(case, data)[:, None] + noise
-    return pd.Series(expit(eta) @ weight / weight.sum(), index=data.index, name="probability")
+    return pd.Series(expit(eta) @ weight, index=data.index, name="probability")
 
 
 def _linear_predictor(case: int, data: pd.DataFrame) -> np.ndarray:
@@ -109,7 +110,7 @@ def make_trial(n: int = 2000, seed: int | None = 0) -> pd.DataFrame:
     >>> make_trial().shape
     (2000, 10)
     """
-    _check_size(n)
+    check_whole("n", n, 1)
     rng = np.random.default_rng(seed)
     age, dose = rng.uniform(20, 80, n).round(), rng.gamma(9, 0.25, n).round(1)
     treated, site, clinic = rng.integers(0, [[2], [3], [40]], (3, n))
@@ -134,8 +135,3 @@ def make_trial(n: int = 2000, seed: int | None = 0) -> pd.DataFrame:
         "died": 1 * (death < end),
     }
     return pd.DataFrame(columns)
-
-
-def _check_size(n: int) -> None:
-    if not isinstance(n, Integral) or n < 1:
-        raise ValueError(f"n must be a positive whole number, not {n!r}.")
