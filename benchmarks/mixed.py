@@ -126,14 +126,14 @@ def one_study(family, terms, size, sd, seed):
     eta = np.sin(6 * u) * z + x + sd * own[0]
     eta += ("1 + x" in terms) * sd / 4 * (own[0] + own[1]) * x
     eta += ("vc" in terms) * sd / 2 * (own[1] * np.cos(3 * u) + own[2] * np.sin(6 * u))
-    eta += ("/" in terms) * sd / 2 * rng.normal(size=n // 3 + 1)[np.arange(n) // 3]
+    eta += ("/" in terms) * sd / 2 * rng.normal(size=n // 4)[np.arange(n) // 4]
     shrink = 0.5 if family == "poisson" else 1
     y = {
         "gaussian": lambda: eta + noise,
         "binomial": lambda: 1 * (rng.random(n) < special.expit(eta)),
         "poisson": lambda: rng.poisson(np.exp(shrink * eta - 0.5)),
     }[family]()
-    frame = {"y": y, "z": z, "x": x, "u": u, "g": g, "h": np.arange(n) // 3, "w": own[3]}
+    frame = {"y": y, "z": z, "x": x, "u": u, "g": g, "h": np.arange(n) // 4, "w": own[3]}
     with warnings.catch_warnings(action="ignore"):
         formula = f"y ~ w + vc(z + x, u) + {terms}"
         results = GLMVaryingCoef.from_formula(formula, frame, family).fit(progress=False)
@@ -157,7 +157,7 @@ STUDIES = [
     *product(["poisson"], ["re(g)"], (2, 20), (2,)),
     *product(["gaussian", "binomial", "poisson"], ["re(g, 1 + x)"], (5, 20), (2,)),
     *product(["gaussian", "binomial"], ["re(g, vc(1, u))"], (20,), (2,)),
-    *product(["binomial"], ["re(g/h)"], (6,), (2,)),
+    *product(["binomial"], ["re(g/h)"], (8,), (2,)),
     *product(["binomial"], ["fe(g)"], (2, 5), (1,)),
 ]
 

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
+import varcoef
 from tests.fitting import fit
 from tests.reference.make_pyfixest import CASES, RIGHT
 from varcoef import VarcoefWarning
@@ -126,8 +127,10 @@ def test_a_binary_response_gives_the_conditional_logit(n_firms, size):
     exact = ConditionalLogit(frame["y"], frame[["x"]], groups=frame["firm"]).fit(method="newton")
     results = fit("y ~ x + fe(firm)", frame, "binomial")
     assert results.params["x"] == pytest.approx(exact.params["x"], rel=1e-5)
-    # The rows' covariances given their total are exact for pairs alone.
-    assert results.bse["x"] == pytest.approx(exact.bse["x"], rel=1e-5 if size == 2 else 0.02)
+    # Our curvature comes from differences of the score.
+    assert results.bse["x"] == pytest.approx(exact.bse["x"], rel=2e-3)
+    assert results.aic == pytest.approx(2 - 2 * exact.llf, abs=1e-3)
+    assert results.llnull == pytest.approx(exact.model.loglike(np.zeros(1)), abs=1e-3)
     assert "conditional on the successes in each level of firm" in " ".join(results.notes)
 
 
@@ -137,6 +140,51 @@ def test_a_second_factor_of_few_levels_is_like_its_dummies():
         fit(f"y ~ x + fe(firm) + {f}(year)", frame, "binomial") for f in ("fe", "C")
     )
     assert absorbed.params["x"] == pytest.approx(dummies.params["x"], rel=0.01)
+    years = np.diff(np.r_[0, dummies.params.filter(like="year")])
+    assert_allclose(np.diff(absorbed.fixed_effects["year"]), years, atol=0.02)
+    assert absorbed.aic == pytest.approx(dummies.aic, abs=0.05)
+
+
+def test_a_factor_that_the_first_is_nested_in_changes_nothing():
+    frame = binary_panel(300, 2).assign(town=lambda rows: rows["firm"] // 3)
+    alone, nested = (fit(f"y ~ x + fe(firm){t}", frame, "binomial") for t in ("", " + fe(town)"))
+    assert_allclose([nested.params, nested.bse], [alone.params, alone.bse], rtol=1e-3)
+
+
+def test_the_weight_of_a_set_counts_it_so_often():
+    frame = binary_panel(200, 2).assign(w=lambda rows: 1 + rows["firm"] % 2)
+    again = frame.query("w == 2").assign(firm=lambda rows: -rows["firm"])
+    weighted = fit("y ~ x + fe(firm)", frame, "binomial", var_weights="w")
+    listed = fit("y ~ x + fe(firm)", pd.concat([frame, again], ignore_index=True), "binomial")
+    assert_allclose(weighted.params, listed.params, rtol=1e-5)
+    assert weighted.llf == pytest.approx(listed.llf)
+
+
+def test_a_conditional_likelihood_is_compared_with_no_other_kind():
+    frame = binary_panel(100, 4)
+    fits = [fit(f"y ~ {right}", frame, "binomial") for right in ("x + fe(firm)", "fe(firm)", "x")]
+    assert varcoef.compare(*fits[:2])["delta"].iloc[1] > 10
+    with pytest.raises(ValueError, match="conditional on its largest"):
+        varcoef.compare(*fits)
+    with pytest.raises(ValueError, match="never varies within a level of firm"):
+        fit("y ~ x + fe(firm)", frame.assign(y=frame["firm"] % 2), "binomial")
+
+
+@pytest.mark.parametrize(("response", "family"), [("y", None), ("count", "poisson")])
+def test_means_beside_two_factors_have_the_errors_of_dummies(data, response, family):
+    absorbed, dummies = (
+        fit(f"{response} ~ x + {f}(h) + {f}(g)", data, family).marginal_mean("x")
+        for f in ("fe", "C")
+    )
+    assert_allclose(absorbed[["coef", "se"]], dummies[["coef", "se"]], rtol=1e-3)
+
+
+@pytest.mark.parametrize("options", [{}, {"penalty": "curvature"}, {"method": "cv"}])
+def test_a_curve_that_the_effects_absorb_changes_nothing_and_is_named(data, options):
+    data["age"] = np.sqrt(data["h"])
+    beside, alone = (fit(f"y ~ vc({m}, age) + fe(h)", data, **options) for m in ("1 + z", "z"))
+    assert_allclose(beside.predict(), alone.predict(), atol=0.01)
+    assert "vc(1, age) overlaps the fixed effects, so it is held flat." in beside.notes
 
 
 def test_trials_are_conditioned_on_as_their_rows_are():

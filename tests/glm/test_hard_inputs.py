@@ -411,8 +411,9 @@ def test_results_pickle_with_their_rows(data):
 def test_a_power_that_rounding_hides_is_refused_and_one_that_must_overlap_is_not(data):
     cubic = "y ~ {0} + I({0}**2) + I({0}**3)"
     data["year"] = 2015 + data["h"] % 6
-    with pytest.raises(ValueError, match=r"year lies so far from zero.*center\(year\)"):
-        fit(cubic.format("year"), data)
+    for formula in cubic, "y ~ I({0}**3) + I({0}**2) + {0}":
+        with pytest.raises(ValueError, match=r"year lies so far from zero.*center\(year\)"):
+            fit(formula.format("year"), data)
     highest = fit(cubic.format("center(year)"), data).params.iloc[-1]
     assert highest == pytest.approx(np.polyfit(data["year"] - 2015, data["y"], 3)[0])
     three_years = fit(cubic.format("year"), data.query("year < 2018"))

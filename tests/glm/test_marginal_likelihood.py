@@ -54,3 +54,25 @@ def test_slopes_in_small_groups_are_near_the_maximum_where_laplaces_method_is_no
     assert_allclose(default.bse, errors[:2], rtol=0.1)
     assert abs(default.llf + best.fun) < abs(laplace.llf + best.fun) / 3
     assert "expectation propagation" in str(default.summary())
+
+
+@pytest.mark.parametrize(("n_groups", "size", "sd"), [(400, 5, 2), (300, 2, 3), (60, 10, 5)])
+def test_an_idle_factor_leaves_the_likelihood_as_it_was(n_groups, size, sd):
+    # Each row is there under both levels of h, whose variance is therefore zero.
+    half = small_groups(n_groups, size, sd, 0)
+    frame = pd.concat([half.assign(h=0), half.assign(h=1, g=half["g"] + n_groups)])
+    alone, beside = (fit(f"y ~ x + re(g){h}", frame, "binomial") for h in ("", " + re(h)"))
+    assert beside.converged
+    # What is left comes of a variance that is somewhat low.
+    assert -1.5 < beside.llf - alone.llf < 0.1
+    assert any("understates" in note for note in beside.notes) == (sd > 2)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rare_events_with_several_small_variances_converge(seed):
+    rng, g = np.random.default_rng(seed), np.arange(100).repeat(10)
+    x, h = rng.normal(size=1000), rng.integers(0, 15, 1000)
+    y = rng.poisson(np.exp(x / 2 + rng.normal(size=100)[g] - 4.5))
+    assert fit(
+        "y ~ x + re(g, 1 + x) + re(h)", {"y": y, "x": x, "g": g, "h": h}, "poisson"
+    ).converged

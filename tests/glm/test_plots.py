@@ -129,3 +129,9 @@ def test_contrasts_have_entries_of_their_own_and_the_key_fits(data):
     assert entries == ["g: contrast 1", "g: contrast 2"]
     figure.draw_without_rendering()
     assert figure.legends[0].get_window_extent().width < figure.bbox.width
+
+
+def test_levels_too_many_to_tell_apart_are_counted_and_not_listed(data):
+    legend = fit("y ~ vc(z:C(h), u, k=4)", data).plot().axes[0].get_legend()
+    assert legend.get_title().get_text().startswith("40 levels")
+    assert not legend.get_texts()

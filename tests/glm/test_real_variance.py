@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from scipy.special import expit
 
+import varcoef
 from benchmarks import robustness
 from benchmarks.conditions import independent
 from tests.fitting import fit
@@ -174,3 +175,19 @@ def test_degrees_of_freedom_are_those_of_the_rows_true_variances(fan):
     assert np.median(found) == pytest.approx(
         stats.t.ppf(0.975, parts.sum() ** 2 / (parts @ parts) - 1), abs=0.025
     )
+
+
+def test_a_factor_of_many_small_levels_is_tested_with_its_size_and_with_power(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def fitted(sd):
+        g, x = rng.integers(0, 40, 240), rng.normal(size=240)
+        y = rng.normal(0, sd, 40)[g] + rng.normal(size=240) * np.exp(g % 3 / 2)
+        return fit("y ~ C(g) + x", {"y": y, "g": g, "x": x}, cov_type="robust")
+
+    def p(results):
+        return results.wald_test_terms().table.loc["C(g)", "pvalue"]
+
+    assert 2 <= sum(p(fitted(0)) < 0.1 for _ in range(100)) <= 16
+    (clear := fitted(1.5)).save(tmp_path / "model")
+    assert p(varcoef.load(tmp_path / "model")) == p(clear) < 1e-4

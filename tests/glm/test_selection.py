@@ -51,3 +51,13 @@ def test_the_path_meets_the_optimality_conditions():
                 assert_allclose(pull, limit * own / np.linalg.norm(own), atol=0.01)
             else:
                 assert np.linalg.norm(pull) <= limit
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_effects_do_not_hide_what_their_levels_share(seed):
+    rng, g = np.random.default_rng(seed), np.arange(60).repeat(10)
+    (x, z, noise), (w, start, slope) = rng.normal(size=(3, 600)), rng.normal(size=(3, 60))[:, g]
+    y = w + start + (1 + slope) * x + noise / 3
+    frame = {"y": y, "x": x, "z": z, "w": w, "g": g, "u": rng.random(600)}
+    model = GLMVaryingCoef.from_formula("y ~ vc(x + w + z, u) + re(g, 1 + x)", frame)
+    assert model.fit_regularized().structure.tolist() == ["constant", "constant", "zero"]

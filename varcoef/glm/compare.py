@@ -6,6 +6,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.results import GLMVaryingCoefResults
 
 
@@ -66,6 +67,12 @@ def compare(*results: GLMVaryingCoefResults, names: Sequence[str] | None = None)
                 f"The fits of {one.formula!r} and {other.formula!r} have different strata, so "
                 "their partial likelihoods cannot be compared. Give both the same strata()."
             )
+        if _conditioned_on(one) != _conditioned_on(other):
+            raise ValueError(
+                f"The likelihoods of {one.formula!r} and {other.formula!r} cannot be compared, "
+                "since that of a logistic model is conditional on its largest fe(). Give both "
+                "the same."
+            )
         if one.family.discrete != other.family.discrete:
             raise ValueError(
                 f"The likelihoods of {one.family.name} and {other.family.name} fits cannot be "
@@ -79,3 +86,10 @@ def compare(*results: GLMVaryingCoefResults, names: Sequence[str] | None = None)
     columns = ["family", "edf", "deviance", "llf", "aic", "bic", "aic_corrected"]
     table = pd.DataFrame(rows, names or [estimate.formula for estimate in estimates], columns)
     return table.assign(delta=table["aic_corrected"] - table["aic_corrected"].min())
+
+
+def _conditioned_on(estimate: Estimate) -> str | None:
+    """Effects that a likelihood is conditional on are not among its parameters."""
+    encoder = estimate.layout.encoder
+    conditional = encoder.absorbs and estimate.n_level_parameters < estimate.level_edf
+    return encoder.level_columns[0].grouping if conditional else None

@@ -9,6 +9,7 @@ import pandas as pd
 
 from varcoef.plotting.figure import (
     COLORS,
+    DASHES,
     GREY,
     date_ticks,
     plain,
@@ -66,11 +67,16 @@ def draw_levels(
 
 def _legend(ax: Axes, count: int, title: str | None = None) -> None:
     look: dict[str, Any] = {"fontsize": "small", "title_fontsize": "x-small", "edgecolor": "none"}
-    ax.legend(title=title, ncols=1 + count // 8, framealpha=0.6, **look)
+    if count > len(COLORS) * len(
+        DASHES
+    ):  # so many lines look alike, and their names would hide them
+        ax.legend([], [], title=", ".join(filter(None, [f"{count} levels", title])), **look)
+    else:
+        ax.legend(title=title, ncols=1 + count // 8, framealpha=0.6, **look)
 
 
 def _line(number: int) -> tuple[str, str]:
-    return COLORS[number % len(COLORS)], ("-", "--", ":")[number // len(COLORS) % 3]
+    return COLORS[number % len(COLORS)], DASHES[number // len(COLORS) % len(DASHES)]
 
 
 def draw_intervals(

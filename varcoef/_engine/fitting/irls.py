@@ -183,6 +183,10 @@ def _pin_aliases(task: Task, gram: Gram, at: Vector) -> tuple[Task, dict[int, li
     if task.design.absorbs:
         reduced = working_model(task, gram, at, 0.0).reduced(np.zeros(0)).quadratic
         information, sizes = reduced.information[0], sizes * ABSORBED_SHARE / ALIAS_TOLERANCE
+        absorbed = np.zeros(len(sizes), bool)
+        for where, _ in task.curves:
+            absorbed[where] = not information.diagonal()[where].any()
+        penalties = penalties.without(absorbed) if absorbed.any() else penalties
     order = task.alias_order[~penalties.pinned[task.alias_order]]
     aliases = find_aliases(information, order, sizes)
     pinned = penalties.pinned.copy()

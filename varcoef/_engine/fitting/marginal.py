@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import linalg
 
-from varcoef._engine.arrays import Vector
+from varcoef._engine.arrays import TINY, Vector
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.fitting.acceleration import Acceleration
 from varcoef._engine.fitting.conditioning import by_conditioning, can_condition
@@ -29,7 +29,7 @@ from varcoef._engine.smoothing.working_model import WorkingModel
 from varcoef._engine.solve.level_effects import LevelEffects
 
 TOLERANCE_SHARE = 0.03  # of the usual, since the last step here does not square the error
-LONGEST_LEAP, JUMP = 1.0, 2.5  # of the prior's point: beyond its target; and to or from a bound
+LONGEST_LEAP, JUMP = 1.0, 2.5  # of the prior's point: beyond its target; and too far to be mixed
 LONGEST_REACH = 1.0
 MOST_INFORMATION = 20.0  # of a level per row, times the variance: a standard deviation near 10
 
@@ -68,11 +68,12 @@ def integrated(task: Task, start: Solution) -> Solution:
     task, n_coef = replace(task, posterior=start.task.posterior), task.design.n_coef
     strengths, model = _with_plausible_bounds(task, start.strengths), start.model
     scale = 1.0 if task.family.known_scale else start.scale
-    state = good = np.r_[start.coef[:n_coef], strengths.level_rho, np.log(scale)]
+    state = good = np.r_[start.coef[:n_coef], _evened(task, strengths.level_rho), np.log(scale)]
     damping, acceleration, reason = Damping(task), Acceleration(), "maxiter"
     for n_iter in range(1, task.maxiter + 1):
         for _ in range(MAX_HALVINGS):
-            point, scale = state[n_coef:-1].clip(*strengths.level_bounds), np.exp(state[-1])
+            point = _point(task, state[n_coef:-1]).clip(*strengths.level_bounds)
+            scale = np.exp(state[-1])
             levels = model.reduced(point)
             moved, trial = linearised(task, model, levels.appended(state[:n_coef]), levels, scale)
             if trial.gram.finite:
@@ -80,11 +81,11 @@ def integrated(task: Task, start: Solution) -> Solution:
             state = (state + good) / 2
         else:
             return replace(start, convergence=stopped("no_descent", n_iter))
-        task, model, good, state[n_coef:-1] = moved, trial, state, point
+        task, model, good, state[n_coef:-1] = moved, trial, state, _evened(task, point)
         choice = damping.choose(model, replace(strengths, level_rho=point))
         strengths, minimum, levels, settled = choice
         coef = feasible_minimum(task, minimum)
-        target = np.r_[coef, strengths.level_rho, np.log(model.scale(minimum))]
+        target = np.r_[coef, _evened(task, strengths.level_rho), np.log(model.scale(minimum))]
         metric = linalg.block_diag(minimum.factor / np.sqrt(scale), np.diag(_weights(task, point)))
         decrement = ((metric @ (target - state)) ** 2).sum()
         short = decrement < TOLERANCE_SHARE * task.tol * model.nobs
@@ -103,6 +104,17 @@ def integrated(task: Task, start: Solution) -> Solution:
         levels=levels,
         convergence=stopped(reason, start.convergence.n_iter + n_iter),
     )
+
+
+def _evened(task: Task, point: Vector) -> Vector:
+    """Put log(1 + d) for each log d, since a small variance acts in proportion to itself."""
+    count = task.penalties.level_prior.n_variances if len(point) else 0
+    return np.r_[np.logaddexp(0, point[:count]), point[count:]]
+
+
+def _point(task: Task, evened: Vector) -> Vector:
+    count = task.penalties.level_prior.n_variances if len(evened) else 0
+    return np.r_[np.log(np.maximum(np.expm1(evened[:count]), TINY)), evened[count:]]
 
 
 def _reach(task: Task, step: Vector) -> float:

@@ -25,3 +25,7 @@ class Posterior(Likelihood):
     def log_likelihood(self, solution: Any, family: Family, scale: float) -> float:
         """Return the marginal one, also under a slightly different family or scale."""
         raise NotImplementedError("Fixed effects have no marginal likelihood.")
+
+    def shortfall(self, solution: Any) -> float:
+        """Return what ``log_likelihood`` misses, where that is too costly to find in each step."""
+        return 0.0

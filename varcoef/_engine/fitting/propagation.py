@@ -17,6 +17,7 @@ from scipy.special import logsumexp
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
+from varcoef._engine.design.kernels import tile_rows
 from varcoef._engine.design.level_kernels import level_rows
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
@@ -26,7 +27,7 @@ from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.hermite import normal_nodes
 from varcoef._engine.rows.chunk import Chunk
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, or_one, sums_by_level
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.level_system import LevelSystem
@@ -37,6 +38,9 @@ LEAST_VARIANCE = 1e-8  # of eta, below which its nodes would differ by little mo
 RIDGE = 1e-3  # on the curvature of a matching, since one node may hold all the weight
 LEAST_ROUNDS, MOST_ROUNDS = 3, 40  # the variances lag a round behind the means
 TOLERANCE = 1e-7  # a step's chi-square per effect
+SWING, LEAST_SHARE = 0.7, 0.25  # a step's chi-square over the last's that halves all further steps
+# Of a level's effects, the best informed directions along which the likelihood is integrated again.
+N_DIRECTIONS, N_FINE_NODES = 2, 31
 
 
 class _Sites(NamedTuple):
@@ -101,6 +105,42 @@ class Propagation(Posterior):
         at_means = family.loglike(rows, family.fitted(eta), scale)
         return at_means + float(np.sum(each * or_one(rows.frequency)))
 
+    def shortfall(self, solution: Solution) -> float:
+        """The sites err alike in the rows of one level, which quadrature over its effects mends.
+
+        With that, a model whose other variances are zero has the likelihood of the smaller one.
+        """
+        system, total = solution.levels.system, 0.0
+        for k, (root, within) in enumerate(zip(system.roots, system.sums.within, strict=True)):
+            information, directions = np.linalg.eigh(root.T @ within[0] @ root)
+            steps = root @ directions * np.sqrt(self.scale / (1 + information))[:, None]
+            for step in steps.T[-N_DIRECTIONS:]:
+                misfit = partial(self._misfit, k, step, solution.predictor)
+                by_level = solution.task.source.reduce(misfit)
+                total += _log_mean(by_level).sum()
+        return total
+
+    def _misfit(
+        self, k: int, step: Matrix, predictor: Callable[[Rows], Array], chunk: Chunk
+    ) -> Matrix:
+        """Sum by level the log of likelihood over site at each node; in a row it averages 1."""
+        design, main = self.design, self.design.predictors.start
+        found = np.zeros((N_FINE_NODES, step.shape[1]))
+        for rows in chunk.rows.tiles(tile_rows(N_FINE_NODES)):
+            eta, count = predictor(rows), or_one(rows.frequency)
+            sites, axis = self._sites(rows, eta), design.weight_on(main, rows.n)
+            sd = (design.level_z(rows)[k] * step[:, rows.level[k]]).sum(axis=0)
+            moves = normal_nodes(N_FINE_NODES)[0][:, None] * sd
+            halves = [self.family.linearised(rows, eta + x * axis).half_deviance for x in moves]
+            ratio = moves * (sites.weight * moves / 2 - sites.score[main]) - np.array(halves)
+            ratio /= self.scale * count
+            found += sums_by_level(rows, k, step.shape[1], count * (ratio - _log_mean(ratio)))
+        return found
+
+
+def _log_mean(logarithms: Matrix) -> Vector:
+    return logsumexp(logarithms, 0, normal_nodes(len(logarithms))[1][:, None])
+
 
 def _relative(at_nodes: list[Derivatives], rows: Rows, scale: float) -> Matrix:
     """Return the log-likelihood of one copy of each row, less that at the middle node."""
@@ -150,8 +190,9 @@ def by_propagation(
     """Return the posterior, the coefficients with its means, and the Gram there."""
     n_coef, system = task.design.n_coef, levels.system
     means, step, gain = coef[n_coef:], np.zeros(len(coef) - n_coef), np.inf
+    share = 1.0
     for done in range(1, MOST_ROUNDS + 1):
-        means = means + step
+        means = means + share * step
         posterior = Propagation(
             family=task.family,
             scale=scale,
@@ -165,10 +206,13 @@ def by_propagation(
         gram = replace(task, posterior=posterior).gram(np.r_[coef[:n_coef], means])
         if not gram.finite:
             break
-        system = LevelSystem(gram.total().by_level, system.root)
+        last, system = system, LevelSystem(gram.total().by_level, system.root)
         before, (step, gain) = gain, system.newton_step(means)
         if done >= LEAST_ROUNDS and gain < TOLERANCE * scale * len(means):
             break
-        if gain > before:  # the last step overshot
-            step /= 2
+        if gain > SWING * before:  # under a large variance, sites and means chase each other
+            share = max(share / 2, LEAST_SHARE)
+        if share < 1:
+            kept, new = last.sums.combined(np.array([[1 - share]])), np.array([[share]])
+            system = replace(system, sums=kept + system.sums.combined(new))
     return replace(posterior, log_det=system.log_det), np.r_[coef[:n_coef], means], gram

@@ -12,6 +12,8 @@ from varcoef._engine.design.basis import CONSTANT
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.design import Design
 from varcoef._engine.families.family import Family
+from varcoef._engine.fitting.absorbing import starting_effects
+from varcoef._engine.fitting.conditioning import Conditioning, conditional_log_likelihood
 from varcoef._engine.fitting.irls import feasible_minimum, iterate
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
@@ -57,7 +59,11 @@ def goodness(solution: Solution) -> Goodness:
         return found._replace(llf=_linear_marginal(solution, found.llf, scale))
     if task.design.has_random_effects and task.posterior is not None:
         llf = task.posterior.log_likelihood(solution, task.family, task.posterior.scale)
-        return found._replace(llf=float(llf))
+        return found._replace(llf=float(llf + task.posterior.shortfall(solution)))
+    if isinstance(task.posterior, Conditioning):
+        null = np.r_[np.zeros(task.design.n_coef), starting_effects(task)]
+        llf, llnull = (conditional_log_likelihood(task, coef) for coef in (solution.coef, null))
+        return found._replace(llf=llf, llnull=llnull)
     return found
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.fitting.conditioning import Conditioning
 from varcoef._engine.fitting.marginal import linearised
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.level_variances import open_directions
@@ -23,7 +24,8 @@ def marginal_inflation(solution: Solution) -> tuple[Matrix, Matrix] | None:
 
     Also return independent standard errors of the prior's point, with the coefficients' share.
     """
-    if solution.task.posterior is None or solution.task.design.absorbs:
+    posterior, absorbs = solution.task.posterior, solution.task.design.absorbs
+    if posterior is None or (absorbs and not isinstance(posterior, Conditioning)):
         return None
     minimum, n_coef = solution.minimum, len(solution.minimum.coef)
     root = minimum.inverse_root
@@ -31,7 +33,8 @@ def marginal_inflation(solution: Solution) -> tuple[Matrix, Matrix] | None:
     taken = rows.T @ solution.levels.system.sums.times(rows)
     own = np.linalg.eigh(taken)[1][:, -N_DIRECTIONS:]
     # In these coordinates the working model's information is the identity.
-    basis = linalg.block_diag(root, np.sqrt(2 / solution.scale) * open_directions(solution))
+    of_prior = np.zeros((0, 0)) if absorbs else open_directions(solution)
+    basis = linalg.block_diag(root, np.sqrt(2 / solution.scale) * of_prior)
     probed = linalg.block_diag(own, np.eye(basis.shape[1] - n_coef))
     spacing, at = SPACING * np.sqrt(solution.scale), _score(solution, np.zeros(len(basis)))
     falls = np.column_stack([at - _score(solution, spacing * x) for x in (basis @ probed).T])
@@ -53,6 +56,8 @@ def _score(solution: Solution, step: Vector) -> Vector:
     point, scale = point + step[n_coef:], task.posterior.scale
     levels = solution.model.reduced(point)
     _, model = linearised(task, solution.model, levels.appended(coef), levels, scale)
+    of_coef = model.reduced(point).quadratic[0].score_at(coef) - solution.minimum.penalty @ coef
+    if task.design.absorbs:
+        return of_coef
     slopes = LevelSlopes(model, point, coef, np.zeros((n_coef, n_coef)), scale, np.inf)
-    of_coef = slopes.levels.quadratic[0].score_at(coef) - solution.minimum.penalty @ coef
     return np.r_[of_coef, -scale / 2 * slopes.gradient]

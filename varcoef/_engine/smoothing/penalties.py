@@ -1,7 +1,8 @@
 """What is penalized, and how its strength is to be found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,19 @@ class Penalties:
         for prior in self.averaged.values():
             penalized[prior.where] = True
         return ~penalized
+
+    def without(self, curves: Vector) -> "Penalties":
+        """Hold the marked coefficients, which make up whole curves, and choose nothing for them."""
+        components = self.components * ~curves
+        live = np.any(components, axis=1)
+        return replace(
+            self,
+            pinned=self.pinned | curves,
+            components=components[live],
+            chosen=list(compress(self.chosen, live.tolist())),
+            averaged={name: p for name, p in self.averaged.items() if not curves[p.where].any()},
+            constraints=self.constraints * ~curves,
+        )
 
 
 def no_penalties(n_coef: int) -> Penalties:

@@ -42,7 +42,7 @@ class LevelCovariance:
     def forms(self, left: Any, right: Any) -> Vector:
         """Return the covariance of each sparse row of ``left`` with the same row of ``right``.
 
-        It is quicker with the sparser of the two on the left.
+        A row has one level of each factor. It is quicker with the sparser of the two on the left.
         """
         if not self.blocks:
             size = 1 + PRODUCT_VALUES // len(self.core)
@@ -59,6 +59,18 @@ class LevelCovariance:
         through = self._later.forms(later, other_later - other_own @ links)
         through -= self._later.forms(other_later, own @ links)
         return _sums(other_own, own @ self._leading) + through
+
+    def weighed(self, sums: Matrix) -> tuple[Matrix, Matrix]:
+        """Return A and B such that A B' is the covariance of any sums of single effects."""
+        if not self.blocks:
+            return sums @ self.core, sums
+        (links, *_), alone = self.links, self.blocks[0].ravel()
+        own, later = np.hsplit(sums, [len(alone)])
+        if not links.shape[1]:
+            return own * alone, own
+        left, right = self._later.weighed(later - own @ links)
+        given_later = alone - self._later.forms(links, links) if links.nnz else alone
+        return np.hstack([own * given_later, left]), np.hstack([own, right])
 
     def by_level(self, shapes: Sequence[tuple[int, int]]) -> list[Array]:
         """Return for each factor the variance of each level's effects, (n_levels, r, r)."""

@@ -4,6 +4,8 @@ import numpy as np
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.fitting.absorbing import unconnected
+from varcoef._engine.fitting.conditioning import Conditioning
+from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.rows.moments import Moments
 from varcoef._engine.smoothing.lasso_path import LassoPath
 from varcoef._engine.time.process_path import estimate_path
@@ -35,7 +37,6 @@ def make_estimate(
         method = fit.options.method
     process = fit.whitened and estimate_path(fit.whitened, solution)
     notes = [*_decisions(fit), *level_notes(fit), *(_of_process(fit, process) if process else [])]
-    marginal = layout.design.has_random_effects
     if structure is not None:
         notes.append(
             "The group lasso chose the terms. P-values are left out, since selection makes them "
@@ -50,7 +51,7 @@ def make_estimate(
         coef=coef,
         edf=solution.minimum.edf,
         level_edf=solution.level_edf,
-        n_level_parameters=len(solution.strengths.level_rho) if marginal else solution.level_edf,
+        n_level_parameters=_n_level_parameters(solution),
         variances=dict(item for f, prior in pairs for item in f.variances(prior).items()),
         level_priors=priors,
         aliased=aliased,
@@ -74,6 +75,14 @@ def make_estimate(
         structure=structure,
         path=path,
     )
+
+
+def _n_level_parameters(solution: Solution) -> float:
+    design = solution.task.design
+    if design.has_random_effects:
+        return len(solution.strengths.level_rho)
+    conditioned = isinstance(solution.task.posterior, Conditioning)
+    return solution.level_edf - (design.factors[0].n_levels if conditioned else 0)
 
 
 def _inestimable(fit: Fit, aliased: list[int]) -> Vector | None:

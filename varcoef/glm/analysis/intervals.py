@@ -8,7 +8,7 @@ import numpy as np
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.inference.marginal_error import SPACING, marginal_inflation
-from varcoef._engine.inference.significance import typical_df
+from varcoef._engine.inference.significance import UNITS_PER_DIRECTION, typical_df
 from varcoef._engine.inference.uncertainty import NO_INFORMATION_SHARE, Uncertainty
 from varcoef._engine.smoothing.efficient_score import EfficientScore, efficient_score_at
 from varcoef._engine.smoothing.mixture import mixture
@@ -44,9 +44,11 @@ def make_covariance(fit: Fit, uncertainty: Uncertainty) -> Covariance:
         # statsmodels refers to the normal, and fixest to t unless the scale is known.
         df = df if design.absorbs and not solution.task.family.known_scale else np.inf
         coef_df = np.where(np.isnan(coef_df), np.nan, df)
+    rough = uncertainty.meat is not None and (coef_df < UNITS_PER_DIRECTION * n_coef).any()
     return Covariance(
         matrix=matrix + dropped,
         band_matrix=band + dropped,
+        model_matrix=solution.minimum.inverse if rough else None,
         band_shift=shift,
         df=df,
         coef_df=coef_df,

@@ -80,6 +80,10 @@ def _overlaps(fit: Fit, absorbed: list[int]) -> list[str]:
     in_a_curve = (at for at in absorbed if at not in held)
     if merged := [*fit.training.merged, *(names[at] for at in in_a_curve)]:
         notes.append(f"These terms overlap a curve, which includes them: {', '.join(merged)}.")
+    may_be_absorbed = layout.design.absorbs and fit.options.lam is None
+    for curve in (c for c in layout.curves if may_be_absorbed and c.n_varying):
+        if fit.penalties.pinned[curve.varying].all() and curve.varying.start not in fit.dropped:
+            notes.append(f"{curve.name} overlaps the fixed effects, so it is held flat.")
     for at, others in fit.solution.aliases.items():
         if at in absorbed or not (others or at in names):
             continue

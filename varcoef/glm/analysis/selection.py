@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
-from varcoef._engine.arrays import NO_INFORMATION
+from varcoef._engine.arrays import NO_INFORMATION, TINY
 from varcoef._engine.covariances.calibration import with_free_scale
 from varcoef._engine.fitting.run import run
 from varcoef._engine.smoothing.group_lasso import GroupLasso
@@ -18,7 +19,7 @@ from varcoef.glm.fitting.tasks import magnitudes, make_task
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.terms.layout import Layout
 
-INTERCEPT_LEVEL = 0.01
+TEST_LEVEL = 0.01  # where a test decides what the lasso cannot see
 CONSTANT_RIDGE = 1e-2  # of one row's information: it lets the constants outnumber the rows
 
 
@@ -41,6 +42,11 @@ def select_model(
         raise ValueError("There is nothing to select: put the candidates in vc() or shrink().")
     path = _lasso_path(training, layout, options, groups, strength)
     kept = {name for name, norm in zip(groups, path.norms[path.chosen], strict=True) if norm > 0}
+    # Held-out rows share their level's effects, which can stand in for a term and so hide it.
+    if training.formula.random and strength is None and len(kept) < len(groups):
+        whole = fit_once(training, layout, options)
+        found = constancy(whole, varying) | _p_of_constants(whole, constants)
+        kept |= {name for name, p in found.items() if p < TEST_LEVEL / len(groups)}
 
     def refit(layout: Layout, kept: set[str]) -> tuple[Fit, set[int]]:
         # A curve that varies keeps its constant, whatever its average.
@@ -56,7 +62,7 @@ def select_model(
     fit, present = refit(layout, kept | mixed)
     if mixed:
         found = constancy(fit, mixed)
-        kept = kept - mixed | {name for name, p in found.items() if p < INTERCEPT_LEVEL}
+        kept = kept - mixed | {name for name, p in found.items() if p < TEST_LEVEL}
         if mixed - kept:
             fit, present = refit(training.layout(center_curves=False), kept)
 
@@ -65,6 +71,14 @@ def select_model(
     places |= {name: at for name, at in constants.items() if at not in in_curves}
     structure = {name: "constant" if at in present else "zero" for name, at in places.items()}
     return fit, structure | dict.fromkeys(kept & varying.keys(), "varying"), path
+
+
+def _p_of_constants(fit: Fit, constants: dict[str, int]) -> dict[str, float]:
+    uncertainty, at = fit.variance.uncertainty(fit.solution), list(constants.values())
+    variance = uncertainty.conditional(uncertainty.dispersion(fit.varying)).diagonal()[at]
+    df = uncertainty.df_along(uncertainty.minimum.inverse[:, at])
+    p = 2 * special.stdtr(df, -np.abs(uncertainty.minimum.coef[at]) / np.sqrt(variance + TINY))
+    return dict(zip(constants, p.tolist(), strict=True))
 
 
 def _lasso_path(

@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy import sparse, special
+from scipy import special
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.kernels import column_sums, linear_predictor
@@ -111,13 +110,10 @@ class Averages:
         left, right = np.hstack([gradient @ of_coef, doubts]), slopes[:, :edge]
         if (moved := analysis.covariance.with_variances).size:
             left += np.hstack([doubts @ moved.T, gradient @ moved])
-        own: Any = 0.0
         if of_levels.size:
-            own = analysis.level_covariance.forms(*[sparse.csr_array(of_levels)] * 2)
-        if not whole:
-            return np.maximum(np.vecdot(left, right) + own, 0)
-        # The fixed effects' own errors are nearly the same at every point.
-        return left @ right.T + np.sqrt(np.outer(own, own).clip(0))
+            weighed, plain = analysis.level_covariance.weighed(of_levels)
+            left, right = np.hstack([left, weighed]), np.hstack([right, plain])
+        return left @ right.T if whole else np.maximum(np.vecdot(left, right), 0)
 
 
 def _nodes(sd: Matrix) -> Iterator[tuple[float, Matrix]]:

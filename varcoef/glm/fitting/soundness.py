@@ -78,7 +78,7 @@ def check_estimable(training: Training) -> None:
             f"The response {training.response.name} has one value in all {found.n_rows} rows that "
             "are used, so there is nothing to explain. It must vary."
         )
-    if family.continuous:
+    if family.continuous or (training.encoder.absorbs and found.binary):
         _check_within_levels(training)
     # Counts have a variance of their own, beside which that of single rows' effects can be seen.
     own_variance = family.known_scale and not family.estimates_parameter
@@ -115,20 +115,20 @@ def _by_level(k: int, n_levels: int, mean: float, chunk: Chunk) -> Matrix:
 
 
 def check_powers(fit: Fit) -> None:
-    """Refuse a power that only rounding has made to overlap the lower ones of its variable."""
+    """Refuse a power that only rounding has made to overlap others of its variable."""
     layout, encoder = fit.layout, fit.layout.encoder
     for at, others in fit.solution.aliases.items():
-        codes = [code for code in encoder.widths if plain_name(code) == layout.terms[at]]
-        partners = {layout.terms[other] for other in others}
-        codes += [code for code in encoder.widths if plain_name(code) in partners]
-        if not others or len(codes) <= len(partners) or len(names := encoder.inputs(codes)) != 1:
+        terms = {layout.terms[position] for position in (at, *others)}
+        codes = [code for code in encoder.widths if plain_name(code) in terms]
+        if len(terms) < 2 or len(codes) < len(terms) or len(names := encoder.inputs(codes)) != 1:
             continue
-        if not any(isinstance(node, ast.Pow) for node in encoder.expressions[codes[0]].nodes):
+        powers = [c for c in codes if ast.Pow in map(type, encoder.expressions[c].nodes)]
+        if not powers:
             continue
         tables = fit.training.sample.source.gather(attrgetter("columns"))
-        values = np.concatenate([columns[codes[0]] for columns in tables])
-        if len(np.unique(values)) > len(others) + 1 and abs(values.mean()) > FAR * values.std():
+        values = np.concatenate([columns[powers[0]] for columns in tables])
+        if len(np.unique(values)) > len(terms) and abs(values.mean()) > FAR * values.std():
             raise ValueError(
-                f"{names[0]} lies so far from zero that {layout.terms[at]} cannot be told from its "
-                f"lower powers. Write center({names[0]}) in them, or fit vc(1, {names[0]})."
+                f"{names[0]} lies so far from zero that its powers cannot be told apart. Write "
+                f"center({names[0]}) in them, or fit vc(1, {names[0]})."
             )

@@ -11,6 +11,8 @@ from varcoef._engine.arrays import Array, Matrix, Vector
 class Covariance:
     matrix: Matrix  # of the engine's coefficients
     band_matrix: Matrix  # a more cautious one, for simultaneous bands
+    # The family's own, up to a factor, if ``matrix`` is too rough for a test of many constraints.
+    model_matrix: Matrix | None
     band_shift: Vector  # from the coefficients to the centre of those bands
     df: float  # of Student's t; infinite for the normal
     coef_df: Vector  # the same for each reported coefficient; NaN where too few clusters bear on it

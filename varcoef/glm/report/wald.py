@@ -9,6 +9,7 @@ import patsy
 from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.inference.significance import UNITS_PER_DIRECTION, typical_df
 from varcoef.glm.analysis.analysis import Analysis
 
 
@@ -56,13 +57,16 @@ def wald_test(analysis: Analysis, given: Any, use_f: bool | None) -> ContrastRes
 
 def _joint(analysis: Analysis, matrix: Matrix, values: Any, use_f: bool | None) -> ContrastResults:
     effect, covariance, df = _estimated(analysis, matrix)
-    statistic, rank = np.nan, len(effect)
+    statistic, rank = np.nan, float(len(effect))
     if np.isfinite(covariance).all() and covariance.diagonal().any():
-        sd = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))
-        variances, directions = np.linalg.eigh(covariance / np.outer(sd, sd))
-        kept = variances > 1e-12  # constraints may repeat, or concern what is held at zero
-        statistic = (((effect - values) / sd @ directions[:, kept]) ** 2 / variances[kept]).sum()
-        rank = int(kept.sum())
+        unsure = rank > 1 and df < UNITS_PER_DIRECTION * rank
+        if unsure and analysis.covariance.model_matrix is not None:
+            statistic, rank, df = _by_the_models_weights(
+                analysis, matrix, effect - values, covariance
+            )
+        else:
+            whitened = (effect - values) @ _whitening(covariance)
+            statistic, rank = whitened @ whitened, len(whitened)
     if not (df < np.inf if use_f is None else use_f):
         return ContrastResults(
             statistic=statistic, df_denom=rank, distribution="chi2", distargs=(rank,)
@@ -72,6 +76,28 @@ def _joint(analysis: Analysis, matrix: Matrix, values: Any, use_f: bool | None) 
         estimate.n_clusters - 1 if estimate.n_clusters else estimate.nobs - estimate.total_edf
     )
     return ContrastResults(F=statistic / rank, df_num=rank, df_denom=min(df, residual))
+
+
+def _whitening(covariance: Matrix) -> Matrix:
+    sd = np.sqrt(np.where(covariance.diagonal() > 0, covariance.diagonal(), np.inf))
+    variances, directions = np.linalg.eigh(covariance / np.outer(sd, sd))
+    kept = variances > 1e-12  # constraints may repeat, or concern what is held at zero
+    return directions[:, kept] / np.sqrt(variances[kept]) / sd[:, None]
+
+
+def _by_the_models_weights(
+    analysis: Analysis, matrix: Matrix, effect: Vector, covariance: Matrix
+) -> tuple[float, float, float]:
+    """Return the family's own chi-square, with Rao and Scott's correction for the real variance.
+
+    Also return its degrees of freedom, and those of that variance.
+    """
+    rows = matrix @ analysis.estimate.layout.transform * (covariance.diagonal() > 0)[:, None]
+    whitening = _whitening(rows @ analysis.covariance.model_matrix @ rows.T)
+    real, whitened = whitening.T @ covariance @ whitening, effect @ whitening
+    rank = real.trace() ** 2 / np.vdot(real, real)
+    df = typical_df(analysis.covariance.coef_df[matrix.any(axis=0)])
+    return rank * (whitened @ whitened) / real.trace(), rank, rank * df
 
 
 def wald_test_terms(

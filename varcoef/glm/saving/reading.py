@@ -342,9 +342,11 @@ def _covariance(document: Document, layout: Layout) -> Covariance:
     k, by_factor = errors["coefficients"].shape[-1], zip(errors["by_factor"], shapes, strict=True)
     n, effects = design.n_coef, document["level_effects"]
     regression = np.zeros((0, n)) if effects is None else effects["regression"]
+    of_model = document["model_covariance"]
     return Covariance(
         matrix=_shaped(document["covariance"], n, n),
         band_matrix=_shaped(document["band_covariance"], n, n),
+        model_matrix=None if of_model is None else _shaped(of_model, n, n),
         band_shift=_shaped(document["band_shift"], n),
         df=document["t_df"],
         coef_df=_shaped(document["coefficient_t_df"], n),

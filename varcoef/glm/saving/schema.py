@@ -159,6 +159,7 @@ MODEL = {
     "inestimable": (None, ARRAY),
     "covariance": ARRAY,
     "band_covariance": ARRAY,
+    "model_covariance": (None, ARRAY),  # the family's own, up to a factor, for joint tests
     "band_shift": ARRAY,  # from the coefficients to the centre of the bands
     "t_df": float,  # of predictions
     "coefficient_t_df": ARRAY,

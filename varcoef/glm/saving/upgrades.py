@@ -56,6 +56,7 @@ def _from_1(old: dict[str, Any]) -> dict[str, Any]:
         "variance_weights": None,
         "covariance": covariance["matrix"],
         "band_covariance": covariance["band_matrix"],
+        "model_covariance": None,
         "band_shift": np.zeros(n_coef),
         "t_df": covariance["df"],
         "coefficient_t_df": np.full(n_coef, float(covariance["df"])),

@@ -59,6 +59,7 @@ def to_document(analysis: Analysis) -> dict[str, Any]:
         "inestimable": estimate.inestimable,
         "covariance": covariance.matrix,
         "band_covariance": covariance.band_matrix,
+        "model_covariance": covariance.model_matrix,
         "band_shift": covariance.band_shift,
         "t_df": covariance.df,
         "coefficient_t_df": covariance.coef_df,
