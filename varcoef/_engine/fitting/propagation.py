@@ -131,7 +131,8 @@ class Propagation(Posterior):
             sites, axis = self._sites(rows, eta), design.weight_on(main, rows.n)
             sd = (design.level_z(rows)[k] * step[:, rows.level[k]]).sum(axis=0)
             moves = normal_nodes(N_FINE_NODES)[0][:, None] * sd
-            halves = [self.family.linearised(rows, eta + x * axis).half_deviance for x in moves]
+            with np.errstate(all="ignore"):  # a far node may be impossible
+                halves = [self.family.linearised(rows, eta + x * axis).half_deviance for x in moves]
             ratio = moves * (sites.weight * moves / 2 - sites.score[main]) - np.array(halves)
             ratio /= self.scale * count
             found += sums_by_level(rows, k, step.shape[1], count * (ratio - _log_mean(ratio)))
