@@ -158,6 +158,8 @@ def test_the_weight_of_a_set_counts_it_so_often():
     listed = fit("y ~ x + fe(firm)", pd.concat([frame, again], ignore_index=True), "binomial")
     assert_allclose(weighted.params, listed.params, rtol=1e-5)
     assert weighted.llf == pytest.approx(listed.llf)
+    slight = fit("y ~ x + fe(firm)", frame.assign(w=1.001), "binomial", var_weights="w")
+    assert not [note for note in slight.notes if "Overdispersion" in note]
 
 
 def test_a_conditional_likelihood_is_compared_with_no_other_kind():

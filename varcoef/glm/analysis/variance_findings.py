@@ -83,7 +83,8 @@ def _overdispersion(fit: Fit, goodness: Goodness) -> str | None:
     # Rows of 0 or 1, such as intervals of survival, have no dispersion of their own to estimate.
     if not (fixed and family.if_overdispersed) or (found.binary and found.unweighted):
         return None
-    df = found.nobs - fit.solution.total_edf
+    # Fitting shrinks the Pearson residuals of counts, but not those of 0 or 1.
+    df = found.nobs - (0 if found.binary else fit.solution.total_edf)
     chance = SIGNIFICANT_EXCESS * np.sqrt(max(goodness.pearson_variance, 0))
     if df < 1 or goodness.pearson - df <= max(NOTABLE_EXCESS * df, chance):
         return None
