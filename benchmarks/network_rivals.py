@@ -9,10 +9,9 @@ from functools import partial
 import networkx as nx
 import numpy as np
 from scipy import sparse
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import normalize
-
-from varcoef._logistic import logistic_regression
 
 # The best of three values on each graph, judged by the test labels of a split that the tables do
 # not use. That favours the GCN, and the search is not counted in its time.
@@ -89,7 +88,7 @@ def correct_and_smooth(adjacency, y, features, seed):
     held = held[np.isin(y[held], y[train])]
 
     def fit(C, rows):
-        return logistic_regression(1 / C, max_iter=300, tol=1e-3).fit(X[rows], y[rows])
+        return LogisticRegression(alpha=1 / C, max_iter=300, tol=1e-3).fit(X[rows], y[rows])
 
     def held_out_loss(C):
         model = fit(C, train)

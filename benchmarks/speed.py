@@ -1,12 +1,12 @@
 """Fitting time beside mgcv, gamrs and pyGAM, in one run and on one thread each.
 
-python -m benchmarks.speed [headline] [terms] [scale] [--pygam PYTHON] [--chart FILE]
+python -m benchmarks.speed [headline] [terms] [scale] [--peers PYTHON] [--chart FILE]
 
-mgcv needs Rscript on the PATH. pyGAM pins NumPy, so it runs in the interpreter given.
+mgcv needs Rscript on the PATH. gamrs has no wheel for our Python and pyGAM pins NumPy, so both run
+in the interpreter given.
 """
 
 import argparse
-import importlib.util
 import os
 import subprocess
 import tempfile
@@ -34,6 +34,14 @@ fit <- function(d) {
     seconds <- c(seconds, system.time(model <- run(d))[["elapsed"]])
   c(min(seconds), mean((model$linear.predictors - d$eta)^2))
 }
+"""
+GAMRS = """
+import sys, timeit, gamrs, numpy as np, pandas as pd
+rows = np.load(sys.argv[1])
+X, y = pd.DataFrame(rows[:, :-1]).add_prefix("x"), rows[:, -1].copy()
+terms = [gamrs.CrTerm("x0", k=20, by=name) for name in X.columns[1:]]
+fit = lambda: gamrs.Gam(terms=terms, family="binomial", method="fREML").fit(X, y)
+print(min(timeit.repeat(fit, number=1, repeat=25 if len(y) < 50_000 else 3)))
 """
 PYGAM = """
 import sys, time, numpy as np, pygam
@@ -86,22 +94,12 @@ def bam(terms, frame):
     return sim.run_r(BAM, [frame.assign(eta=frame.get("eta", 0.0))], formula=f"y ~ {terms}")[0]
 
 
-def _gamrs(frame):
-    if importlib.util.find_spec("gamrs") is None or frame.size > 5e6:
-        return np.nan
-    import gamrs
-
-    terms = [gamrs.CrTerm("u", k=20, by=name) for name in frame.columns[1:-1]]
-    X, y = frame.drop(columns="y"), frame["y"].to_numpy(float)
-    return seconds(lambda: gamrs.Gam(terms=terms, family="binomial", method="fREML").fit(X, y))
-
-
-def _pygam(frame, python):
-    if python is None or frame.size > 5e5:
+def _peer(script, frame, python, most_values):
+    if python is None or frame.size > most_values:
         return np.nan
     with tempfile.TemporaryDirectory() as folder:
         np.save(f"{folder}/rows.npy", frame.to_numpy(float))
-        printed = subprocess.check_output([python, "-c", PYGAM, f"{folder}/rows.npy"])
+        printed = subprocess.check_output([python, "-c", script, f"{folder}/rows.npy"])
     return float(printed.split()[-1])
 
 
@@ -113,7 +111,7 @@ def peak_bytes(call):
     return peak
 
 
-def headline(pygam, chart):
+def headline(peers, chart):
     times, ratios = {}, {}
     for n, n_curves in SIZES:
         (frame, formula), label = logistic_rows(n, n_curves), f"{n:,} × {n_curves}"
@@ -122,7 +120,8 @@ def headline(pygam, chart):
         row["curvature"] = seconds(fitter(formula, frame, penalty="curvature"))
         smooths = (f"s(u, by = {name}, k = 20, bs = 'cr')" for name in frame.columns[1:-1])
         row["bam"] = bam(" + ".join(smooths), frame)[0]
-        times[label] = row | {"gamrs": _gamrs(frame), "pyGAM": _pygam(frame, pygam)}
+        row["gamrs"] = _peer(GAMRS, frame, peers, 5e6)
+        times[label] = row | {"pyGAM": _peer(PYGAM, frame, peers, 5e5)}
         results = default()
         ratios[label] = {
             "bam / default": row["bam"] / row["default"],
@@ -224,11 +223,11 @@ def scale():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=["headline", "terms", "scale"])
-    parser.add_argument("--pygam")
+    parser.add_argument("--peers")
     parser.add_argument("--chart")
     arguments = parser.parse_args()
     os.environ.update(ONE_THREAD)
-    parts = {"headline": lambda: headline(arguments.pygam, arguments.chart)}
+    parts = {"headline": lambda: headline(arguments.peers, arguments.chart)}
     parts |= {"terms": terms, "scale": scale}
     with threadpool_limits(1):
         for part in arguments.parts:

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Literal
 
+lazy from tqdm import tqdm
+
 Progress = bool | Literal["auto"]
 
 SILENT_SECONDS = 3.0
@@ -26,8 +28,6 @@ def progress_bar(
         if bar is not None:
             bar.update()
         elif progress and time.monotonic() >= due:
-            from tqdm import tqdm  # importing it costs more than a small fit
-
             bar = tqdm(desc=description, total=total, initial=done, unit=unit, leave=False)
 
     try:

@@ -64,16 +64,11 @@ panels[0].legend(frameon=False)
 # products of ``u`` with both. Penalties are chosen by 10-fold cross-validation.
 
 INPUTS = {1: ["z1", "z2"], 2: ["z1", "z2", "u"], 3: ["z1", "z2", "u", "z1_u", "z2_u"]}
-SEARCH = {"Cs": np.logspace(-2, 2, 5), "cv": 10, "scoring": "neg_log_loss", "solver": "liblinear"}
-# scikit-learn 1.8 changed how the penalty is named.
-if "use_legacy_attributes" in LogisticRegressionCV().get_params():
-    LASSO, RIDGE = ({"l1_ratios": [ratio], "use_legacy_attributes": False} for ratio in (1, 0))
-else:
-    LASSO, RIDGE = {"penalty": "l1"}, {"penalty": "l2"}
+SEARCH = {"alphas": np.logspace(2, -2, 5), "cv": 10, "scoring": "neg_log_loss", "random_state": 0}
 RIVALS = {
-    "Logistic": LogisticRegression(C=1e8),
-    "Lasso": LogisticRegressionCV(**SEARCH, **LASSO, random_state=0),
-    "Ridge": LogisticRegressionCV(**SEARCH, **RIDGE, random_state=0),
+    "Logistic": LogisticRegression(alpha=0),
+    "Lasso": LogisticRegressionCV(l1_ratios=[1], **SEARCH),
+    "Ridge": LogisticRegressionCV(l1_ratios=[0], **SEARCH),
 }
 
 

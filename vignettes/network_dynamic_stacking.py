@@ -25,7 +25,6 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 from scipy.special import expit, logit
-from sklearn import __version__ as sklearn_version
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 
@@ -85,11 +84,8 @@ def static(train, test, penalty):
     if penalty is None:
         model = GLMVaryingCoef.from_formula("y ~ z_local + z_rel", train, family="binomial")
         return model.fit().predict(test)
-    # scikit-learn 1.8 replaced the argument `penalty` by `l1_ratio`.
-    modern = tuple(map(int, sklearn_version.split(".")[:2])) >= (1, 8)
-    kind = {"l1_ratio": float(penalty == "l1")} if modern else {"penalty": penalty}
-    model = LogisticRegression(solver="liblinear", intercept_scaling=10, random_state=0, **kind)
-    search = GridSearchCV(model, {"C": [0.01, 0.1, 1, 10]}, scoring="neg_log_loss", cv=10)
+    model = LogisticRegression(l1_ratio=float(penalty == "l1"), random_state=0)
+    search = GridSearchCV(model, {"alpha": [100, 10, 1, 0.1]}, scoring="neg_log_loss", cv=10)
     return search.fit(train[Z].to_numpy(), train["y"]).predict_proba(test[Z].to_numpy())[:, 1]
 
 

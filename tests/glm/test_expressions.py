@@ -146,7 +146,6 @@ def test_new_rows_are_read_as_the_training_rows_were(data, convert):
     "code", ["I(~b.fillna(False))", "I(~b)", "I(b.fillna(True) + 1)", "b.fillna(0)"]
 )
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])
-@pytest.mark.filterwarnings("ignore:Downcasting object:FutureWarning")  # pandas 2, of any fillna
 def test_booleans_mean_the_same_beside_gaps(data, code, convert):
     data["b"] = (data["x"] > 0).astype(object).where(data.index % 10 < 9, None)
     results = fit(f"y ~ {code}", convert(data))

@@ -66,8 +66,6 @@ def test_a_daily_cycle_follows_the_local_clock(tmp_path):
     "zone", ["Asia/Tokyo", timezone(timedelta(hours=9)), tz.gettz("Asia/Tokyo"), "+09:00"]
 )
 def test_curves_and_ticks_are_in_the_columns_zone(zone):
-    if isinstance(zone, tz.tzfile) and pd.__version__ < "3":
-        pytest.skip("pandas 2 fails to make these dates in a zone of dateutil's")
     frame = by_the_clock(zone)
     frame["t"] = frame["t"].iloc[0].normalize() + (frame["t"] - frame["t"].dt.normalize())
     results = fit("y ~ vc(1, t)", frame)

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from varcoef._logistic import logistic_regression
 from varcoef.exceptions import VarcoefWarning
 from varcoef.stacking import LinearCombiner, OneVsAllCombiner, SoftmaxCombiner
 
@@ -129,7 +129,7 @@ def test_pruning_drops_a_useless_member(modified):
 def test_one_vs_all_approaches_a_logistic_regression_per_class():
     probas, y, _ = simulate(10_000, 3, CONSTANT)
     level1 = np.hstack([proba[:, :-1] for proba in probas.values()])
-    each = [logistic_regression(1e-8, tol=1e-8).fit(level1, y == c) for c in range(3)]
+    each = [LogisticRegression(alpha=1e-8, tol=1e-8).fit(level1, y == c) for c in range(3)]
     expected = np.column_stack([model.predict_proba(level1)[:, 1] for model in each])
     combiner = OneVsAllCombiner().fit(probas, y, classes=range(3))
     assert_allclose(

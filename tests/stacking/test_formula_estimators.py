@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
 
 from varcoef import GLMVaryingCoef
-from varcoef._logistic import logistic_regression
 from varcoef.datasets import make_dynamic_stacking
 from varcoef.stacking import VaryingCoefClassifier, VaryingCoefRegressor
 
@@ -32,7 +31,7 @@ def test_constant_terms_match_scikit_learns_unpenalized_models():
     ours = VaryingCoefRegressor("z1 + z2 + u", family="poisson").fit(X, counts, weights)
     assert_allclose(ours.predict(X), poisson.predict(X), rtol=1e-5)
     labels = np.minimum(counts, 2)
-    softmax = logistic_regression(1e-10, tol=1e-10).fit(X, labels)
+    softmax = LogisticRegression(alpha=1e-10, tol=1e-10).fit(X, labels)
     assert_allclose(
         VaryingCoefClassifier("z1 + z2 + u").fit(X, labels).predict_proba(X),
         softmax.predict_proba(X),

@@ -42,9 +42,7 @@ def inexact(estimator):
 
 
 def all_checks(estimators):
-    """scikit-learn 1.6 hands pytest a generator, which pytest 9 warns about."""
-    mark = parametrize_with_checks(estimators, expected_failed_checks=inexact)
-    return pytest.mark.parametrize(mark.args[0], list(mark.args[1]), **mark.kwargs)
+    return parametrize_with_checks(estimators, expected_failed_checks=inexact)
 
 
 @tiny_data

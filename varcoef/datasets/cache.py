@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
 
+lazy import pooch
+
 
 @dataclass(frozen=True)
 class Remote:
@@ -26,8 +28,6 @@ def data_folder() -> Path:
     """Return the folder named by VARCOEF_DATA, or else the user's cache."""
     if folder := os.environ.get("VARCOEF_DATA"):
         return Path(folder).expanduser()
-    import pooch
-
     return Path(pooch.os_cache("varcoef"))
 
 
@@ -67,8 +67,6 @@ def downloading(remotes: Sequence[Remote], target: Path) -> Iterator[tuple[list[
 
 
 def _fetch(remote: Remote, folder: Path, target: Path) -> Path:
-    import pooch
-
     try:
         return Path(pooch.retrieve(remote.url, f"sha256:{remote.sha256}", path=folder))
     except OSError as error:

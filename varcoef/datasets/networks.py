@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from scipy import sparse
+lazy import networkx as nx
 
 from varcoef.datasets.cache import check_name, data_folder, downloading, no_download
 from varcoef.datasets.network_formats import Parts
 from varcoef.datasets.network_sources import NETWORKS
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 class Network(NamedTuple):
@@ -88,8 +86,6 @@ def load_network(name: str) -> Network:
     >>> graph.number_of_edges(), features.shape  # doctest: +SKIP
     (5278, (2708, 1433))
     """
-    import networkx as nx
-
     check_name(name, NETWORKS, "network")
     parts = stored_parts(name)
     graph = nx.Graph(name=name)

@@ -1,21 +1,18 @@
 """The part of the results that is about the coefficients, and follows statsmodels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from statsmodels.stats.contrast import ContrastResults, WaldTestResults
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_choice
 from varcoef.glm.family_argument import as_statsmodels
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.report.tables import check_ratio, coefficient_table
-
-if TYPE_CHECKING:
-    from statsmodels.stats.contrast import ContrastResults, WaldTestResults
+lazy from varcoef.glm.report import wald
 
 
 class CoefficientResults:
@@ -100,8 +97,6 @@ class CoefficientResults:
         >>> results.t_test("site[T.B] = site[T.C]").summary_frame().shape
         (1, 6)
         """
-        from varcoef.glm.report import wald
-
         return wald.t_test(self._analysis, r_matrix)
 
     def wald_test(
@@ -127,8 +122,6 @@ class CoefficientResults:
         >>> bool(results.wald_test("site[T.B], site[T.C]").pvalue < 0.05)
         True
         """
-        from varcoef.glm.report import wald
-
         return wald.wald_test(self._analysis, r_matrix, use_f)
 
     def f_test(self, r_matrix: Any) -> ContrastResults:
@@ -180,8 +173,6 @@ class CoefficientResults:
         >>> results.wald_test_terms().table.index.tolist()
         ['site']
         """
-        from varcoef.glm.report import wald
-
         return wald.wald_test_terms(
             self._analysis, skip_single, extra_constraints or (), combine_terms or ()
         )

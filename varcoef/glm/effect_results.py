@@ -1,20 +1,16 @@
 """The part of the results that is on the scale of the response."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.effects import marginal
 from varcoef.glm.report import effect_figures
 from varcoef.glm.report.style import Style
 from varcoef.glm.threads import threads
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class EffectResults:

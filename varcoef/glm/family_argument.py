@@ -3,6 +3,8 @@
 import copy
 from typing import Any
 
+lazy from statsmodels.genmod import families
+
 from varcoef._engine.families import DEFAULT_FAMILY, FAMILIES
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.link import IDENTITY, Link
@@ -68,8 +70,6 @@ def _read_link(link: Any) -> Link:
 
 
 def as_statsmodels(family: Family) -> Any:
-    from statsmodels.genmod import families
-
     if family.statsmodels_class is None:
         return family.name
     link = family.link.custom

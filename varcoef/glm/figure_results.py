@@ -1,19 +1,16 @@
 """The part of the results that draws the curves, their smoothing and the residuals."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.prediction.batching import training_batch
 from varcoef.glm.report import choice_figures, outcome_figures, residual_figures
 from varcoef.glm.report.curve_figures import CurveFigures
 from varcoef.glm.report.style import Style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 Titles = Mapping[str, str] | None
 

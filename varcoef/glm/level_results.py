@@ -1,20 +1,16 @@
 """The part of the results that is about the levels of re() and fe()."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.report import level_tables
 from varcoef.glm.report.curve_figures import CurveFigures
 from varcoef.glm.report.style import Style
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class LevelResults:

@@ -1,13 +1,12 @@
 """The results of a fit."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from statsmodels.iolib.summary import Summary
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.coefficient_results import CoefficientResults
@@ -26,9 +25,7 @@ from varcoef.glm.report.tables import tidy_table
 from varcoef.glm.saving.files import save_analysis
 from varcoef.glm.survival_results import SurvivalResults
 from varcoef.glm.threads import threads
-
-if TYPE_CHECKING:
-    from statsmodels.iolib.summary import Summary
+lazy from varcoef.glm.report.summary import notes_of, summarize
 
 
 class GLMVaryingCoefResults(
@@ -328,15 +325,11 @@ class GLMVaryingCoefResults(
         >>> "odds ratio" in results.summary(ratio=True).as_latex()
         True
         """
-        from varcoef.glm.report.summary import summarize
-
         return summarize(self, alpha, ratio)
 
     @property
     def notes(self) -> list[str]:
         """The summary's notes."""
-        from varcoef.glm.report.summary import notes_of
-
         return notes_of(self._analysis)
 
     def to_frame(self, ratio: bool = False, *, alpha: float = 0.05) -> pd.DataFrame:

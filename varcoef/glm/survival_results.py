@@ -1,11 +1,10 @@
 """The part of the results that is about times to an event."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.prediction.survival_curves import curves, survival_of
@@ -13,9 +12,6 @@ from varcoef.glm.report import outcome_figures
 from varcoef.glm.report.event_residuals import martingale_residuals, schoenfeld_residuals
 from varcoef.glm.report.style import Style
 from varcoef.glm.threads import threads
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class SurvivalResults:

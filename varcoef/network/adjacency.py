@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from operator import add
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from scipy import sparse
 
 from varcoef.network.graph_kinds import Arcs, OneGraph, node_index, read_graph
 
-GraphLike: TypeAlias = OneGraph | list[OneGraph]
+type GraphLike = OneGraph | list[OneGraph]
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ from varcoef.network.closeness import closeness
 from varcoef.network.node_data import read_numbers
 from varcoef.network.relational import symmetric_normalised, with_values
 
-ModifierLike: TypeAlias = str | pd.Series | Mapping
+type ModifierLike = str | pd.Series | Mapping
 
 CENTRALITIES = ("degree", "closeness", "pagerank", "clustering")
 

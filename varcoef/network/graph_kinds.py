@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any
 
 import networkx as nx
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-OneGraph: TypeAlias = nx.Graph | sparse.sparray | sparse.spmatrix | pd.DataFrame
+type OneGraph = nx.Graph | sparse.sparray | sparse.spmatrix | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

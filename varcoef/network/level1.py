@@ -31,7 +31,7 @@ class Level1:
     classes: np.ndarray  # what the combiner calls them
     student: str | None = None  # the name of the built-in member, if it is among them
 
-    def take(self, rows: np.ndarray | slice) -> "Level1":
+    def take(self, rows: np.ndarray | slice) -> Level1:
         probas = {name: proba[rows] for name, proba in self.probas.items()}
         modifiers = self.modifiers.iloc[rows].reset_index(drop=True)
         return replace(self, probas=probas, modifiers=modifiers, y=self.y[rows])

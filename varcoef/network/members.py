@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 from sklearn.utils import gen_batches
 
-from varcoef._logistic import logistic_regression
 from varcoef.network.node_data import UNKNOWN, Labels
 from varcoef.network.relational import symmetric_normalised
 from varcoef.network.rounds import Round, Task, once
@@ -101,7 +101,7 @@ def kernel_ridge(this: Round) -> np.ndarray:
 
 
 def _logistic(this: Round, name: str, X: np.ndarray, alpha: float, *steps: Any) -> np.ndarray:
-    model = make_pipeline(*steps, logistic_regression(alpha, tol=1e-3, max_iter=1000))
+    model = make_pipeline(*steps, LogisticRegression(alpha=alpha, tol=1e-3, max_iter=1000))
     train = training_nodes(this.labels, this.task.seed)
     model = this.model(name, lambda: fit_clone(model, X[train], this.labels.codes[train], None, 0))
     return class_probabilities(model, X[this.targets], np.arange(len(this.labels.classes)))
@@ -128,7 +128,7 @@ def student(this: Round) -> np.ndarray:
         nodes = np.union1d(known, np.arange(0, len(X), 1 + len(X) // MOST_UNLABELLED))
         rows, is_known = X[nodes], labels.codes[nodes] != UNKNOWN
         truth = _truth(this)[nodes[is_known]]
-        teacher = logistic_regression(TEACHER_PENALTY, tol=1e-3, max_iter=1000)
+        teacher = LogisticRegression(alpha=TEACHER_PENALTY, tol=1e-3, max_iter=1000)
         teacher = fit_clone(teacher, X[known], labels.codes[known], None, 0)
         beliefs = class_probabilities(teacher, rows, np.arange(len(labels.classes)))
         weights = np.where(is_known, max(1, LABELS_SHARE / is_known.mean()), 1)

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import networkx as nx
 import numpy as np
@@ -13,9 +13,9 @@ from varcoef.glm.checks import check_whole
 from varcoef.network.adjacency import GraphLike, Topology, sort_names
 from varcoef.network.graph_kinds import node_index
 
-LabelsLike: TypeAlias = Mapping[Any, Hashable] | pd.Series | str
-FeaturesLike: TypeAlias = pd.DataFrame | np.ndarray | sparse.sparray | sparse.spmatrix
-Features: TypeAlias = np.ndarray | sparse.csr_array
+type LabelsLike = Mapping[Any, Hashable] | pd.Series | str
+type FeaturesLike = pd.DataFrame | np.ndarray | sparse.sparray | sparse.spmatrix
+type Features = np.ndarray | sparse.csr_array
 
 UNKNOWN = -1
 FEW_CLASSES = 20  # more numbers than this, with under three nodes each, are measurements
@@ -55,7 +55,7 @@ class Labels:
         """``target_classes`` by node; meaningless where the label is unknown."""
         return self.target_classes[self.codes]
 
-    def hide(self, nodes: np.ndarray) -> "Labels":
+    def hide(self, nodes: np.ndarray) -> Labels:
         codes = self.codes.copy()
         codes[nodes] = UNKNOWN
         return replace(self, codes=codes)

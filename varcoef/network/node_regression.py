@@ -1,7 +1,5 @@
 """The result of ``regress_nodes``."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any

@@ -1,21 +1,19 @@
 """Accuracy as a function of a node's place in the graph."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from statsmodels.stats.proportion import proportion_confint
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from varcoef.glm.checks import check_whole
 from varcoef.network.adjacency import GraphLike, Topology, read_topology
 from varcoef.network.centrality import ModifierLike, read_modifier
 from varcoef.network.node_data import UNKNOWN, check_seed, read_labels
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+lazy from varcoef.plotting import plain
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,10 +60,6 @@ class AccuracyProfile:
         --------
         >>> figure = profile.plot()
         """
-        import matplotlib.pyplot as plt
-
-        from varcoef.plotting import plain
-
         table = self.table
         figure, panel = plt.subplots(layout="constrained") if ax is None else (ax, ax)
         (line,) = panel.plot(table.index, table["accuracy"], "o-", label=label and plain(label))

@@ -1,7 +1,5 @@
 """A number for every node, by the same stack as for classes."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

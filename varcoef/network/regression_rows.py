@@ -1,7 +1,5 @@
 """Between the values that users give, the members' standard units, and the combiner's rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

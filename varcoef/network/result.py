@@ -1,7 +1,5 @@
 """What ``classify_nodes`` returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple

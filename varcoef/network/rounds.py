@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from threading import Lock
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
@@ -14,8 +14,6 @@ from varcoef.network.node_data import Labels
 from varcoef.network.views import Views
 from varcoef.stacking.folds import Fold, make_folds
 from varcoef.stacking.held_out import assemble
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +43,7 @@ class Round:
     def views(self) -> Views:
         return self.task.views
 
-    def model(self, key: Any, fit: Callable[[], T]) -> T:
+    def model[T](self, key: Any, fit: Callable[[], T]) -> T:
         """Fit a model, or take the one that the final round keeps."""
         models = self.task.models if self.final else {}
         if key not in models:
@@ -54,10 +52,10 @@ class Round:
 
 
 # A member, or a modifier that depends on labels: it returns a row for each of the round's targets.
-Member: TypeAlias = Callable[[Round], np.ndarray]
+type Member = Callable[[Round], np.ndarray]
 
 
-def once(function: Callable[[Any], T]) -> Callable[[Any], T]:
+def once[T](function: Callable[[Any], T]) -> Callable[[Any], T]:
     """Remember a function of a task or round in that object, so that members can share it."""
 
     def remembered(owner: Task | Round) -> T:
@@ -75,7 +73,7 @@ def node_folds(cv: Any, labels: Labels, nodes: np.ndarray, seed: int) -> list[Fo
     return [(np.union1d(nodes[train], always), nodes[test]) for train, test in folds]
 
 
-def cross_fit(
+def cross_fit[T](
     task: Task,
     members: Mapping[T, Member],
     folds: list[Fold],

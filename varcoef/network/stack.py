@@ -152,6 +152,6 @@ def _folds(labels: Labels, seed: int) -> list[Fold]:
 def _can_be_pickled(member: Member) -> bool:
     try:
         pickle.dumps(member)
-    except (AttributeError, pickle.PicklingError):
+    except AttributeError, pickle.PicklingError:
         return False
     return True

@@ -1,15 +1,14 @@
 """What the results for classes and for numbers share: the weights, and their report."""
 
-from __future__ import annotations
-
 import textwrap
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero
 
 WIDTH = 78
 
@@ -72,10 +71,6 @@ class StackedResult:
         --------
         >>> figure = result.plot()
         """
-        import matplotlib.pyplot as plt
-
-        from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero
-
         weights, modifiers = self.members["weight"], self._modifiers
         palette = plt.colormaps["tab10" if len(weights) <= 10 else "tab20"]
         colours = [palette(i % palette.N) for i in range(len(weights))]

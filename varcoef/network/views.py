@@ -38,7 +38,7 @@ class Views:
     @classmethod
     def of(
         cls, topology: Topology, features: FeaturesLike | None, seed: int, learned: dict
-    ) -> "Views":
+    ) -> Views:
         if features is None:
             return cls(topology, None, seed, learned)
         table = learned.setdefault("table", NodeTable())

@@ -1,11 +1,10 @@
 """Lines, bands and dots."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from varcoef.plotting.figure import (
     COLORS,
@@ -15,9 +14,6 @@ from varcoef.plotting.figure import (
     plain,
     short,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MOST_LINES = 150  # more would be a smear
 BANDS = {"band": ("simultaneous", 0.14), "ci": ("pointwise", 0.26)}  # with their opacity

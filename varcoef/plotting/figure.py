@@ -1,16 +1,15 @@
 """Panels, their labels, limits and keys."""
 
-from __future__ import annotations
-
 import textwrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib import ticker
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+lazy from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -39,8 +38,6 @@ def panels(
     count: int, ncols: int | None = None, figsize: tuple[float, float] | None = None
 ) -> tuple[Figure, list[Axes]]:
     """Make a figure with so many panels, in a grid."""
-    import matplotlib.pyplot as plt
-
     ncols = ncols or (2 if count == 4 else min(count, max(3, int(count**0.5))))
     nrows = -(-count // ncols)
     size = figsize or (max(4.2 * ncols, 5.4), 3.2 * nrows + 0.3)
@@ -124,16 +121,12 @@ def finish_curves(ax: Axes, edges: pd.Index, share: np.ndarray, no_effect: float
 
 def date_ticks(axis: Any, values: Any) -> None:
     if isinstance(values, pd.DatetimeIndex):
-        from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-
         axis.set_major_locator(locator := AutoDateLocator(values.tz, minticks=3, maxticks=8))
         axis.set_major_formatter(ConciseDateFormatter(locator, values.tz))
 
 
 def plain_log_ticks(axis: Any, limits: tuple[float, float]) -> None:
     """Mark a logarithmic axis with ordinary numbers."""
-    from matplotlib import ticker
-
     span = np.log10(limits[1] / limits[0])
     wide = ticker.LogLocator(subs=(1, 2, 5) if span < 2.5 else (1,))
     axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if span < 1 else wide)

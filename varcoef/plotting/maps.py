@@ -1,20 +1,18 @@
 """Coloured maps, cut to a smooth outline."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib import ticker
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.colors import LogNorm, Normalize
 
 from varcoef.plotting.figure import (
     date_ticks,
     plain,
     plain_log_ticks,
 )
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 MARGIN = 2.0  # points beyond the outline that are still coloured, so that none is missing inside
 
@@ -31,9 +29,6 @@ def draw_map(
     colors: str = "viridis",
 ) -> None:
     """Arrays are (len(x), len(y)). Colours diverge only if the values cross no effect."""
-    from matplotlib import ticker
-    from matplotlib.colors import LogNorm, Normalize
-
     masked = np.ma.masked_array(values, outside > MARGIN).T
     inside = values[outside <= max(outside.min(), 0)]
     low, high = np.quantile(inside, [0.01, 0.99])  # the fringe is extrapolated

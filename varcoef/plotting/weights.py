@@ -1,16 +1,12 @@
 """The weights of a stack's members."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from varcoef.plotting.figure import plain
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def draw_zero(ax: Axes, *, vertical: bool = False) -> None:

@@ -1,7 +1,5 @@
 """Dynamic stacking for numbers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

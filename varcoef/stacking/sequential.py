@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.naive_bayes import BernoulliNB, GaussianNB
 from sklearn.tree import DecisionTreeClassifier
 
-from varcoef._logistic import logistic_regression
 from varcoef._progress import Progress
 from varcoef.stacking.boosting import LEARNING_RATE, SequentialBoostedFeatures
 from varcoef.stacking.combiners import OneVsAllCombiner, SoftmaxCombiner
@@ -218,7 +217,7 @@ class SequentialStackingClassifier(ClassifierMixin, Ensemble):
         if isinstance(final, str):
             labels = self.stack_method == "predict"
             named = {
-                "logistic": logistic_regression(0.1, max_iter=1000),
+                "logistic": LogisticRegression(alpha=0.1, max_iter=1000),
                 "naive_bayes": BernoulliNB() if labels else GaussianNB(var_smoothing=0.05),
                 "tree": DecisionTreeClassifier(criterion="entropy", min_impurity_decrease=0.01),
                 "linear": RidgeClassifier(alpha=1e-3),  # a member's columns sum to one

@@ -1,9 +1,7 @@
 """Han and Wilson's dynamic stacking: cross-fitted members and a varying-coefficient combiner."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,8 @@ from sklearn.base import TransformerMixin, is_classifier
 from sklearn.utils import Bunch, Tags
 from sklearn.utils.parallel import delayed
 from sklearn.utils.validation import check_is_fitted
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from varcoef._progress import Progress
 from varcoef.stacking.combiners import BASIS_SIZE
@@ -43,10 +43,6 @@ from varcoef.stacking.routing import routed, router
 from varcoef.stacking.table_encoder import TableEncoder
 from varcoef.stacking.weight_plot import plot_weights
 from varcoef.stacking.weighted_fit import fit_clone
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 
 class DynamicStacking(TransformerMixin, Ensemble):

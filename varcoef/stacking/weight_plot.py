@@ -1,23 +1,24 @@
 """A combiner's weights as a picture."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+lazy from varcoef.plotting import (
+    draw_weight_bars,
+    draw_weight_curves,
+    draw_weight_dots,
+    draw_zero,
+    plain,
+)
 
 
 def plot_weights(combiner: Any, ax: Axes | None, alpha: float) -> Figure | Axes:
     """Draw all members in one panel per modifier (and per class, for one-vs-all)."""
-    import matplotlib.pyplot as plt
-
-    from varcoef.plotting import draw_weight_bars, draw_weight_curves, draw_zero, plain
-
     fits = combiner.results_ if isinstance(combiner.results_, dict) else {None: combiner.results_}
     modifiers = combiner.modifiers_ or [None]
     names = [plain(name) for name in combiner.columns_]
@@ -51,8 +52,6 @@ def plot_weights(combiner: Any, ax: Axes | None, alpha: float) -> Figure | Axes:
 
 def _draw_segments(ax: Axes, combiner: Any, results: Any, modifier: str, alpha: float) -> list[Any]:
     """Draw each member's weight in each level, averaged over any other modifiers."""
-    from varcoef.plotting import draw_weight_dots
-
     segments, names, tables = combiner.segments_[modifier], results.params.index, []
     for column in combiner.columns_:
         common = names.isin([column, *(f"vc({column}, {u})" for u in combiner.modifiers_)])

@@ -19,11 +19,11 @@ class NotableRows(NamedTuple):
     dispersion: Vector  # as a multiple of that of all rows
 
     @classmethod
-    def none(cls, n_coef: int) -> "NotableRows":
+    def none(cls, n_coef: int) -> NotableRows:
         return cls(np.zeros((0, n_coef)), np.zeros(0), np.zeros(0))
 
     @classmethod
-    def stacked(cls, parts: Sequence["NotableRows"]) -> "NotableRows":
+    def stacked(cls, parts: Sequence[NotableRows]) -> NotableRows:
         designs, copies, dispersions = zip(*parts, strict=True)
         if any(map(sparse.issparse, designs)):
             design = sparse.vstack([*map(sparse.csr_array, designs)], "csr")

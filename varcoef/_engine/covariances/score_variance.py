@@ -33,7 +33,7 @@ class ScoreVariance:
     def check(self, design: Design, family: Family) -> None:
         """Refuse, before the fit, a model that this estimate cannot serve."""
 
-    def what_runs(self, task: Task) -> "ScoreVariance":
+    def what_runs(self, task: Task) -> ScoreVariance:
         """Return the estimate that serves in its place where it is too costly."""
         return self
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy from scipy.ndimage import convolve1d
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.covariances.observed_information import observed_information
@@ -66,8 +67,6 @@ class Serial(ScoreVariance):
         )
 
     def _products(self, solution: Solution) -> Matrix:
-        from scipy.ndimage import convolve1d
-
         weights = self.lag_weights
         n_coef, lags = solution.task.design.n_coef, len(weights) - 1
         kernel = np.r_[np.zeros(lags), weights[0] / 2, weights[1:]]  # the past, half the present

@@ -93,7 +93,7 @@ class Survey(ScoreVariance):
             rows = self.sandwich(solution, meat, df=rows_df(solution))
         by_stratum = strata.scores(solution, np.zeros(0, int))
         meat, _ = made_definite(meat - self._between(by_stratum), solution, "The design")
-        n_present = max(by_stratum.any(axis=1).sum(), 1)  # a subset can leave strata out
+        n_present = max(int(by_stratum.any(axis=1).sum()), 1)  # a subset can leave strata out
         df = max(rows.df - n_present + 1, 1)
         return self.sandwich(solution, meat, df=df, unequal_df=partial(_weighted_rows_df, solution))
 

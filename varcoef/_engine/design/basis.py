@@ -27,7 +27,7 @@ class Basis:
     pieces: Array  # (n_cells, 4 ** n_directions, size): monomials of t to functions
     roughness: Matrix  # (n_directions, size): each function's integrated squared curvature
     cyclic: bool = False
-    uncentered: "Basis | None" = None  # the same for all data on these knots, so a key for caches
+    uncentered: Basis | None = None  # the same for all data on these knots, so a key for caches
 
     @property
     def n_cells(self) -> int:
@@ -95,7 +95,7 @@ class Basis:
         local = _DERIVATIVE.T @ monomials(t)
         return self.values(cell, local / np.diff(self.knots[0])[cell])
 
-    def centered(self, means: Vector) -> "Basis":
+    def centered(self, means: Vector) -> Basis:
         """Subtract constants from all functions but the first, which no penalty notices."""
         pieces = self.pieces.copy()
         pieces[:, 0, 1:] -= means

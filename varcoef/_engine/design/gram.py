@@ -21,7 +21,7 @@ class Gram:
     deviance: Vector  # (n_folds,)
     by_level: LevelSums
 
-    def __add__(self, other: "Gram") -> "Gram":
+    def __add__(self, other: Gram) -> Gram:
         return Gram(
             self.products + other.products,
             self.deviance + other.deviance,
@@ -32,7 +32,7 @@ class Gram:
     def finite(self) -> bool:
         return bool(np.isfinite(self.deviance.sum() + self.products.sum()))
 
-    def combined(self, membership: Matrix) -> "Gram":
+    def combined(self, membership: Matrix) -> Gram:
         """Sum the folds that each row of ``membership`` marks."""
         products, deviance = (
             np.tensordot(membership, a, 1) for a in (self.products, self.deviance)
@@ -50,11 +50,11 @@ class Gram:
         effects = step[len(products) - 1 :]
         return own + float(effects @ (by_level.times(effects) + 2 * by_level.cross[0] @ dense))
 
-    def total(self) -> "Gram":
+    def total(self) -> Gram:
         return self if len(self.deviance) == 1 else self._total
 
     @cached_property
-    def _total(self) -> "Gram":
+    def _total(self) -> Gram:
         return self.combined(np.ones((1, len(self.deviance))))
 
     @cached_property

@@ -104,7 +104,7 @@ def _between(design: Design, chunk: Chunk, effects: list[Any], information: Any)
             parts.append((weight * z * other_z, row, column))
     values, row, column = map(np.column_stack, zip(*parts, strict=True))
     edges, shape = chunk.bounds[:: chunk.n_cells], (design.n_level_effects,) * 2
-    folds = map(slice, edges[:-1], edges[1:])
+    folds = map(slice, edges[:-1], edges[1:], strict=True)
     return tuple(
         sparse.csr_array((values[f].ravel(), (row[f].ravel(), column[f].ravel())), shape=shape)
         for f in folds

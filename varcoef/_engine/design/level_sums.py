@@ -18,14 +18,14 @@ class LevelSums:
     within: tuple[Array, ...] = ()  # by factor, Z'WZ within each level, (n_folds, n_levels, r, r)
     between: tuple[Any, ...] = ()  # the rest of its upper triangle, sparse; none for one factor
 
-    def __add__(self, other: "LevelSums") -> "LevelSums":
+    def __add__(self, other: LevelSums) -> LevelSums:
         return LevelSums(
             self.cross + other.cross,
             tuple(a + b for a, b in zip(self.within, other.within, strict=True)),
             tuple(a + b for a, b in zip(self.between, other.between, strict=True)),
         )
 
-    def combined(self, membership: Matrix) -> "LevelSums":
+    def combined(self, membership: Matrix) -> LevelSums:
         """Sum the folds that each row of ``membership`` marks."""
         between = (
             sum(weight * fold for weight, fold in zip(row, self.between, strict=True) if weight)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import betainc, gammaln, xlogy
+lazy from scipy.stats import binom
 
 from varcoef._engine.arrays import TINY, Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, log_ratio, tails
@@ -47,8 +48,6 @@ class Binomial(Family):
     def weighted_interval(
         self, mean: Vector, variance: Vector, weight: Vector, alpha: float, df: float
     ) -> list[Vector]:
-        from scipy.stats import binom
-
         trials = np.maximum(np.rint(weight), 1)
         return [binom.ppf(share, trials, mean) / trials for share in tails(alpha)]
 

@@ -16,7 +16,7 @@ class Derivatives(NamedTuple):
     diagonal: Matrix | None = None
     couplings: tuple[tuple[int, Matrix], ...] = ()  # signs s and roots c
 
-    def weighted(self, weight: Vector | None) -> "Derivatives":
+    def weighted(self, weight: Vector | None) -> Derivatives:
         if weight is None:
             return self
         diagonal = None if self.diagonal is None else self.diagonal * weight
@@ -34,7 +34,7 @@ class Derivatives(NamedTuple):
         """Return the information between one predictor and each."""
         return self.times(np.eye(len(self.score))[:, [predictor]])
 
-    def with_information(self, predictor: int, information: Vector) -> "Derivatives":
+    def with_information(self, predictor: int, information: Vector) -> Derivatives:
         """Set that on one predictor, and keep how the others regress on it."""
         between = self.with_predictor(predictor)
         change = information - between[predictor]
@@ -42,7 +42,7 @@ class Derivatives(NamedTuple):
         added = ((sign, root * (sign * change > 0)) for sign in (1, -1))
         return self._replace(couplings=(*self.couplings, *added))
 
-    def part(self, run: slice) -> "Derivatives":
+    def part(self, run: slice) -> Derivatives:
         diagonal = None if self.diagonal is None else self.diagonal[:, run]
         couplings = tuple((sign, root[:, run]) for sign, root in self.couplings)
         return Derivatives(self.half_deviance[run], self.score[:, run], diagonal, couplings)

@@ -127,7 +127,7 @@ class Family(Likelihood):
     def with_settings(self, settings: Sequence[float]) -> Self:
         return self
 
-    def with_formula(self, submodel: str) -> "Family | None":
+    def with_formula(self, submodel: str) -> Family | None:
         """Return the family in which this submodel takes a formula, if there is one."""
         takes = any(own.name == submodel and own.takes_formula for own in self.submodels)
         return self if takes else None
@@ -217,7 +217,7 @@ class Family(Likelihood):
         """Return how the score moves with a standard error of each predictor's calibration."""
         raise NotImplementedError(f"The {self.name} family is not calibrated.")
 
-    def same_likelihood(self, other: "Family") -> bool:
+    def same_likelihood(self, other: Family) -> bool:
         return self.parameter == other.parameter
 
     def with_constants(self, constants: Vector) -> Self:

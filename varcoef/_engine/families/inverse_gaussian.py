@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy import stats
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import Family, not_positive, tails
@@ -24,14 +25,10 @@ class InverseGaussian(Family):
         return -0.5 * np.log(2 * np.pi * y**3 / size)
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
-        from scipy import stats
-
         shape, scale = variance / mean**2, mean**3 / variance
         return [stats.invgauss.ppf(share, shape, scale=scale) for share in tails(alpha)]
 
     def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
-        from scipy import stats
-
         share = stats.invgauss.cdf(y, variance / mean**2, scale=mean**3 / variance)
         return share, share
 

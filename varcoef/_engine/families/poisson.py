@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import betainc, gammaincc, gammaln, xlogy
+lazy from scipy import stats
 
 from varcoef._engine.arrays import TINY, Array, Vector
 from varcoef._engine.families.family import LEAST_VARIANCE, Family, log_ratio, negative, tails
@@ -44,8 +45,6 @@ def count_interval(mean: Vector, variance: Vector, alpha: float) -> list[Vector]
 
 
 def count_quantile(share: Any, mean: Vector, variance: Vector) -> Vector:
-    from scipy import stats
-
     return stats.nbinom.ppf(share, *_size_and_success(mean, variance))
 
 

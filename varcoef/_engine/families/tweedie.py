@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 from scipy.special import expit, log_wright_bessel
+lazy from scipy.interpolate import CubicSpline
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.families.family import Family, negative, not_positive, tails
@@ -124,8 +125,6 @@ def _tabulated(function: Callable[[Vector], Vector], x: Vector, step: float) -> 
     """Interpolate a costly smooth function, if that takes fewer evaluations."""
     if not x.size or np.ptp(x) / step + 8 > len(x) / 2:
         return function(x)
-    from scipy.interpolate import CubicSpline
-
     lattice = step * np.arange(x.min() // step - 3, x.max() // step + 5)
     return CubicSpline(lattice, function(lattice))(x)
 

@@ -5,6 +5,7 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.sparse.csgraph import connected_components
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.design.level_sums import LevelSums
@@ -36,8 +37,6 @@ def unconnected(sums: LevelSums, generator: np.random.Generator) -> Vector:
 
 def _connected_parts(sums: LevelSums) -> Iterator[tuple[Vector, Vector, Vector]]:
     """Pair each factor with the earlier one that splits it most; give their levels' parts."""
-    from scipy.sparse.csgraph import connected_components
-
     edges = np.cumsum([0, *(n_levels for n_levels, _ in sums.shapes)])
     factors = [np.arange(*ends) for ends in pairwise(edges)]
 

@@ -34,7 +34,7 @@ class Goodness(NamedTuple):
     pearson_variance: float  # if the family is right; rare events make the sum erratic
     null_deviance: float
 
-    def without_likelihood(self) -> "Goodness":
+    def without_likelihood(self) -> Goodness:
         return self._replace(llf=np.nan, llnull=np.nan)
 
 
@@ -61,8 +61,8 @@ def goodness(solution: Solution) -> Goodness:
         llf = task.posterior.log_likelihood(solution, task.family, task.posterior.scale)
         return found._replace(llf=float(llf + task.posterior.shortfall(solution)))
     if isinstance(task.posterior, Conditioning):
-        null = np.r_[np.zeros(task.design.n_coef), starting_effects(task)]
-        llf, llnull = (conditional_log_likelihood(task, coef) for coef in (solution.coef, null))
+        start = np.r_[np.zeros(task.design.n_coef), starting_effects(task)]
+        llf, llnull = (conditional_log_likelihood(task, coef) for coef in (solution.coef, start))
         return found._replace(llf=llf, llnull=llnull)
     return found
 

@@ -42,7 +42,7 @@ class Chunk:
         for start, stop in pairwise(edges.tolist()):
             inside = self.bounds.clip(start, stop) - start
             keys = np.flatnonzero(inside[1:] > inside[:-1])
-            runs = map(slice, inside[keys].tolist(), inside[keys + 1].tolist())
+            runs = map(slice, inside[keys].tolist(), inside[keys + 1].tolist(), strict=True)
             fold, cell = np.divmod(keys, self.n_cells)
             segments = list(zip(fold.tolist(), cell.tolist(), runs, strict=True))
             tiles.append((self.rows.part(slice(start, stop)), segments))

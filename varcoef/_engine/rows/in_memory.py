@@ -22,20 +22,20 @@ class InMemory:
     def _each(self, function: Callable[..., Any], *others: Sequence[Any]) -> Iterator[Any]:
         workers, function = WORKERS.get(), self._through_view(function)
         if workers is None or len(self.partitions) == 1:
-            return map(function, self.partitions, *others)
+            return map(function, self.partitions, *others, strict=True)
         return workers.map(function, self.partitions, *others)
 
-    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> "InMemory":
+    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> InMemory:
         return InMemory(list(self._each(function, *per_partition)))
 
     def _through_view(self, function: Callable[..., Any]) -> Callable[..., Any]:
         view = self.view
         return function if view is None else lambda part, *others: function(view(part), *others)
 
-    def viewed(self, function: Callable[[Any], Any]) -> "InMemory":
+    def viewed(self, function: Callable[[Any], Any]) -> InMemory:
         return InMemory(self.partitions, self._through_view(function))
 
-    def select(self, keep: Sequence[bool]) -> "InMemory":
+    def select(self, keep: Sequence[bool]) -> InMemory:
         return InMemory(list(compress(self.partitions, keep)), self.view)
 
     def gather(self, function: Callable[[Any], Any]) -> list[Any]:

@@ -17,7 +17,7 @@ class Moments:
     lowest: Vector
     highest: Vector
 
-    def __add__(self, other: "Moments") -> "Moments":
+    def __add__(self, other: Moments) -> Moments:
         count, gap = self.count + other.count, other.mean - self.mean
         return Moments(
             count,

@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     def n(self) -> int:
         return self.blocks[0].z.shape[1]
 
-    def apply(self, change: Callable[..., Array], *others: "Rows") -> "Rows":
+    def apply(self, change: Callable[..., Array], *others: Rows) -> Rows:
         """Change every array, along with its counterparts in ``others``."""
 
         def each(*records: tuple) -> list:
@@ -44,10 +44,10 @@ class Rows(NamedTuple):
         rest = each(*(rows[1:] for rows in every))
         return Rows(tuple(BlockRows(*each(*same)) for same in blocks), *rest)
 
-    def part(self, selection: slice) -> "Rows":
+    def part(self, selection: slice) -> Rows:
         return self.apply(lambda array: array[..., selection])
 
-    def take(self, index: Vector) -> "Rows":
+    def take(self, index: Vector) -> Rows:
         def take(array: Array) -> Array:
             if array.strides[-1] == 0:  # one value, repeated
                 return np.broadcast_to(array[..., :1].copy(), (*array.shape[:-1], len(index)))
@@ -55,7 +55,7 @@ class Rows(NamedTuple):
 
         return self.apply(take)
 
-    def tiles(self, size: int) -> Iterator["Rows"]:
+    def tiles(self, size: int) -> Iterator[Rows]:
         for start in range(0, self.n, size):
             yield self.part(slice(start, start + size))
 

@@ -7,13 +7,13 @@ from typing import Any, Protocol
 class Source(Protocol):
     """Partitions that can be visited repeatably."""
 
-    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> "Source":
+    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> Source:
         """Transform each partition, with its element of each further sequence."""
 
-    def viewed(self, function: Callable[[Any], Any]) -> "Source":
+    def viewed(self, function: Callable[[Any], Any]) -> Source:
         """Transform each partition anew on each visit, where the results are too large to keep."""
 
-    def select(self, keep: Sequence[bool]) -> "Source":
+    def select(self, keep: Sequence[bool]) -> Source:
         """Leave out some partitions."""
 
     def gather(self, function: Callable[[Any], Any]) -> list[Any]:

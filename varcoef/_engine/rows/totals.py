@@ -24,7 +24,7 @@ class Totals:
     present: frozenset[str]  # the fields that the rows have
     samples: list[Rows]  # to start the fit from
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: Totals) -> Totals:
         value = self.constant_response
         return Totals(
             columns=[a + b for a, b in zip(self.columns, other.columns, strict=True)],

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,8 @@ class LevelSlopes:
 
     def along(self, one: Array) -> Vector:
         """Return the derivatives of the prior's variance as quadratic forms, (n_point, k)."""
-        system, found, start = self.levels.system, 0.0, 0
+        system, start = self.levels.system, 0
+        found: Any = 0.0
         for own in by_factor(system.shapes, one):
             kinds = slice(start, start := start + own.shape[1])
             products = np.einsum("gak,gbk->abk", own, own)

@@ -38,7 +38,7 @@ class Penalties:
             penalized[prior.where] = True
         return ~penalized
 
-    def without(self, curves: Vector) -> "Penalties":
+    def without(self, curves: Vector) -> Penalties:
         """Hold the marked coefficients, which make up whole curves, and choose nothing for them."""
         components = self.components * ~curves
         live = np.any(components, axis=1)

@@ -11,7 +11,7 @@ from varcoef._engine.design.basis import Basis
 from varcoef._engine.solve.linear_algebra import invert, symmetric_root
 
 # The weight, kernel and length of processes on [0, 1], and where their axis is stretched.
-SHAPES = (
+SHAPES: tuple[tuple[float, str, float, float | None], ...] = (
     (2.0, "smooth", 3.0, None),
     (2.0, "smooth", 0.5, None),
     (1.0, "smooth", 0.25, None),

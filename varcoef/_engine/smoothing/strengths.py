@@ -20,7 +20,7 @@ class Strengths:
     level_rho: Vector  # the point of the random effects' prior, or of a process in time
     level_bounds: Matrix
 
-    def toward(self, other: "Strengths", share: float) -> "Strengths":
+    def toward(self, other: Strengths, share: float) -> Strengths:
         return replace(
             self,
             rho=self.rho + share * (other.rho - self.rho),

@@ -22,7 +22,7 @@ class LevelCovariance:
     links: tuple[Any, ...] = ()  # how those effects fall as the later factors' rise; sparse
     core: Matrix = field(default_factory=lambda: np.zeros((0, 0)))
 
-    def before(self, inverse: Array, links: Any) -> "LevelCovariance":
+    def before(self, inverse: Array, links: Any) -> LevelCovariance:
         """Put a factor in front, whose effects have this variance given the later ones."""
         r, blocks = inverse.shape[1], inverse.copy()
         by_effect = [links[i::r] for i in range(r)] if r > 1 and links.nnz else [links]
@@ -36,7 +36,7 @@ class LevelCovariance:
         return block_diagonal(self.blocks[:1])
 
     @cached_property
-    def _later(self) -> "LevelCovariance":
+    def _later(self) -> LevelCovariance:
         return LevelCovariance(self.blocks[1:], self.links[1:], self.core)
 
     def forms(self, left: Any, right: Any) -> Vector:
@@ -81,7 +81,7 @@ class LevelCovariance:
             start += n_levels * r
         return found
 
-    def of_multiples(self, roots: Sequence[Matrix], shapes: Sequence[Any]) -> "LevelCovariance":
+    def of_multiples(self, roots: Sequence[Matrix], shapes: Sequence[Any]) -> LevelCovariance:
         """Return the covariance after each level's effects are multiplied by its factor's root."""
 
         def repeated(matrices: Sequence[Matrix], first: int) -> Any:

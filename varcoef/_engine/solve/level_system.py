@@ -61,7 +61,7 @@ class LevelSystem:
         return factorize(blocks, upper, most_dense)
 
     @cached_property
-    def exact(self) -> "LevelSystem":
+    def exact(self) -> LevelSystem:
         """The same, with more of the covariances between crossed levels."""
         later = sum(n_levels * r for n_levels, r in self.shapes[1:])
         return replace(self, once=True) if MOST_DENSE < later <= MOST_DENSE_ONCE else self

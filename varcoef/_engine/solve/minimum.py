@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import solve_triangular
+lazy from scipy.optimize import nnls
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.solve.bordered import Bordered, bordered
@@ -71,8 +72,6 @@ def constrained(minimum: Minimum, matrix: Matrix, bound: Vector) -> Vector:
     slack = matrix @ minimum.coef - bound
     if slack.min(initial=0) >= 0:
         return minimum.coef
-    from scipy.optimize import nnls
-
     # Lawson and Hanson's least-distance programming, in whitened coordinates.
     normals = solve_triangular(minimum.factor, matrix.T, trans="T")
     length = np.maximum(np.linalg.norm(normals, axis=0), TINY)

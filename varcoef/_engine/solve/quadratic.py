@@ -20,15 +20,15 @@ class Quadratic:
     rss: Array
     origin: Vector
 
-    def __getitem__(self, fold: int) -> "Quadratic":
+    def __getitem__(self, fold: int) -> Quadratic:
         return self._folds[fold]
 
     @cached_property
-    def _folds(self) -> list["Quadratic"]:
+    def _folds(self) -> list[Quadratic]:
         parts = zip(self.information, self.score, self.rss, strict=True)
         return [Quadratic(*each, self.origin) for each in parts]
 
-    def __sub__(self, other: "Quadratic") -> "Quadratic":
+    def __sub__(self, other: Quadratic) -> Quadratic:
         return Quadratic(
             self.information - other.information,
             self.score - other.score,
@@ -58,13 +58,13 @@ class Quadratic:
     def __call__(self, coef: Array) -> Array:
         return self.rss - np.vecdot(self.score + self.score_at(coef), coef - self.origin)
 
-    def substituted(self, old_from_new: Matrix) -> "Quadratic":
+    def substituted(self, old_from_new: Matrix) -> Quadratic:
         zero = np.zeros(len(self.origin))
         change = compact(old_from_new)
         information = np.ascontiguousarray(change.T @ self.information @ change)
         return Quadratic(information, self.score_at_zero @ old_from_new, self(zero), zero)
 
-    def without(self, pinned: Vector) -> "Quadratic":
+    def without(self, pinned: Vector) -> Quadratic:
         """Hold some coefficients at zero, and keep their place: any penalty then pins them."""
         if not pinned.any():
             return self

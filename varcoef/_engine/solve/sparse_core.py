@@ -12,6 +12,8 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+lazy from scipy.sparse.csgraph import reverse_cuthill_mckee
+lazy from scipy.sparse.linalg import splu
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.design.level_sums import blockwise
@@ -95,17 +97,15 @@ class SparseCore:
 
     def _factored(self) -> Any:
         """Return the factorisation, unless it could cost too much."""
-        from scipy.sparse import csgraph, linalg
-
         if (np.diff(self.links.indptr).astype(float) ** 2).sum() > MOST_OPERATIONS / 100:
             return None
         matrix = (self.rest - self.coupling.T @ self.links).tocsr()
-        place = csgraph.reverse_cuthill_mckee(matrix, symmetric_mode=True).argsort()
+        place = reverse_cuthill_mckee(matrix, symmetric_mode=True).argsort()
         reach = place - np.minimum.reduceat(place[matrix.indices], matrix.indptr[:-1])
         if (reach.astype(float) ** 2).sum() > MOST_OPERATIONS:
             return None
         options = {"SymmetricMode": True}
-        return linalg.splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
+        return splu(matrix.tocsc(), "MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options)
 
     @cached_property
     def covariance(self) -> LevelCovariance:

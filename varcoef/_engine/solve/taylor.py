@@ -14,14 +14,14 @@ class Taylor(NamedTuple):
     gradient: Vector
     hessian: Matrix
 
-    def plus(self, other: "Taylor", times: float = 1.0) -> "Taylor":
+    def plus(self, other: Taylor, times: float = 1.0) -> Taylor:
         return Taylor(
             self.value + times * other.value,
             self.gradient + times * other.gradient,
             self.hessian + times * other.hessian,
         )
 
-    def log(self, times: float) -> "Taylor":
+    def log(self, times: float) -> Taylor:
         """Return ``times`` the logarithm of this function."""
         value = max(self.value, TINY)
         gradient = self.gradient / value

@@ -1,6 +1,7 @@
 """Steps of the cumulative hazard, as Breslow's estimate with Efron's ties gives them."""
 
 from dataclasses import dataclass
+from itertools import pairwise, starmap
 
 import numpy as np
 
@@ -102,7 +103,7 @@ class Baseline:
         if covariance is None:
             return hazard, np.zeros(hazard.shape)
         variance, gradient = _summed_to(rises**2 * self.variance[steps, None], ends), 0 * own
-        for i, part in enumerate(map(slice, np.r_[0, ends], ends)):
+        for i, part in enumerate(starmap(slice, pairwise([0, *ends]))):
             gradient += own * (along[:, part] @ rises[part]) - means[:, part] @ rises[part]
             variance[i] += np.vecdot(gradient.T @ covariance, gradient.T)
         return hazard, variance

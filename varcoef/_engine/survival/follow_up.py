@@ -58,7 +58,7 @@ class FollowUp:
         ON_PASS.get()()
         return Gram(products, deviance, LevelSums(np.zeros((len(products), 0, len(none[0])))))
 
-    def refined(self, source: Any, design: Design, coef: Vector) -> "FollowUp | None":
+    def refined(self, source: Any, design: Design, coef: Vector) -> FollowUp | None:
         """Halve the cells in which hazards swing too far, if there are any."""
         sets = self.arranged(source, design)[1][0]
         if not sets.p or len(self.cuts) > MOST_CUTS:

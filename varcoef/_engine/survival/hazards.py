@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -98,7 +99,7 @@ class Hazards:
             out, n = sums[:, : len(relative)], len(stratum)
             runs = np.flatnonzero(np.diff(stratum, prepend=-1))
             if (len(runs) - 1) * LONG_RUN <= n:
-                for run in map(slice, runs, [*runs[1:], n]):
+                for run in starmap(slice, pairwise([*runs, n])):
                     out[stratum[run.start]] += relative[:, run] @ columns[:, run].T
                 continue
             ends = np.r_[(n * np.arange(len(columns))[:, None] + runs).ravel(), columns.size]

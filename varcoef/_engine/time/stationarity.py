@@ -10,6 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 from scipy import special
+lazy from scipy import fft
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
@@ -25,8 +26,6 @@ SPIKE_WIDTH, LEVEL_WIDTH = 0.01, 0.08
 
 def stationarity(whitened: Solution) -> float:
     """Return the least p-value of the searches for waves, chirps, steps and spikes."""
-    from scipy import fft
-
     levels = whitened.levels
     assert isinstance(levels, Whitening)
     shared, carried = levels.process.ratio * levels.weight.mean(), levels.process.carried.mean()

@@ -46,7 +46,7 @@ class Analysis:
         self.estimate, self.fit = estimate, fit
         vars(self).update(parts)
 
-    def finished(self) -> "Analysis":
+    def finished(self) -> Analysis:
         """Work out every part, and let go of the fit and its rows."""
         return Analysis(self.estimate, **{name: getattr(self, name) for name in PARTS})
 

@@ -2,11 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api import types
+lazy import polars as pl
 
 from varcoef._engine.arrays import Array, Vector
 from varcoef.glm.data.dates import as_days
@@ -21,7 +22,7 @@ LARGEST = 1e130  # the sum of its squares over any number of rows is still finit
 
 
 # Whole numbers are an IntegerArray only while some are missing.
-Values: TypeAlias = Array | Labels | pd.DatetimeIndex | pd.TimedeltaIndex | pd.arrays.IntegerArray
+type Values = Array | Labels | pd.DatetimeIndex | pd.TimedeltaIndex | pd.arrays.IntegerArray
 
 
 def clean(values: Any, name: str) -> Values:
@@ -41,7 +42,7 @@ def clean(values: Any, name: str) -> Values:
             if values.ndim == 2:
                 values = values.astype(float, copy=False)
                 return values[:, 0] if values.shape[1] == 1 else values
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise ValueError(f"{name!r} has several columns, so it must hold numbers.") from None
         if values.ndim != 1:
             raise ValueError(f"{name!r} must hold one value per row; its shape is {values.shape}.")
@@ -59,8 +60,6 @@ def is_single(values: Any) -> bool:
 
 
 def _from_polars(series: Any) -> Any:
-    import polars as pl
-
     if series.dtype in (pl.String, pl.Categorical, pl.Enum):
         text, ordered = series.dtype == pl.String, series.dtype == pl.Enum
         if series.dtype != pl.Enum:

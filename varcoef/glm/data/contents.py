@@ -27,7 +27,7 @@ class Contents:
     timezone: str | None = None
     origin: float = 0.0  # a typical value, of numbers that are far from zero for their spread
 
-    def merged(self, other: "Contents", code: str) -> "Contents":
+    def merged(self, other: Contents, code: str) -> Contents:
         if (self.levels is None, self.width) != (other.levels is None, other.width):
             raise ValueError(f"{code} changes type between partitions. Give it one dtype.")
         if self.levels is None or self.declared is None:

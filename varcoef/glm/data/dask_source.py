@@ -34,14 +34,14 @@ class DaskSource:
     partitions: list[Delayed]
     steps: list[tuple[tuple[Callable[..., Any], Any], ...]]  # per partition
 
-    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> "DaskSource":
+    def map(self, function: Callable[..., Any], *per_partition: Sequence[Any]) -> DaskSource:
         extended = zip(self.steps, *per_partition, strict=True)
         return DaskSource(self.partitions, [(*steps, (function, own)) for steps, *own in extended])
 
-    def viewed(self, function: Callable[[Any], Any]) -> "DaskSource":
+    def viewed(self, function: Callable[[Any], Any]) -> DaskSource:
         return self.map(function)
 
-    def select(self, keep: Sequence[bool]) -> "DaskSource":
+    def select(self, keep: Sequence[bool]) -> DaskSource:
         return DaskSource(list(compress(self.partitions, keep)), list(compress(self.steps, keep)))
 
     def _tasks(self, function: Callable[[Any], Any]) -> list[Delayed]:

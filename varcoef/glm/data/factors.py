@@ -26,6 +26,7 @@ from varcoef.glm.data.scope import Scope
 from varcoef.glm.data.table import Table, column_names, count_rows, is_dask, read_table
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.formula.quoting import grouping_name, plain_name, quoting_hint
+lazy from varcoef.glm.data.dask_source import partitions
 
 PARTITION_ROWS = 131_072
 AS_GIVEN = "given "  # marks, among evaluated factors, a column of the data that they read
@@ -107,8 +108,6 @@ def required(expressions: Iterable[Expression]) -> list[str]:
 def _read(data: Any, extra: Mapping[str, Any], names: list[str]) -> Source:
     if not is_dask(data):
         return InMemory([read_table(data, names, extra)])
-    from varcoef.glm.data.dask_source import partitions
-
     if extra:
         raise TypeError(f"With a Dask frame, give {next(iter(extra))} the name of a column.")
     return partitions(data, names).map(partial(read_table, names=names, extra={}))

@@ -22,7 +22,7 @@ class Labels:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: Any) -> "Labels":
+    def __getitem__(self, rows: Any) -> Labels:
         return replace(self, codes=self.codes[rows])
 
     @property

@@ -37,12 +37,12 @@ class Roles(NamedTuple):
         """What says how many members of the population a row stands for."""
         return self.freq_weights or self.sampling_weights
 
-    def for_prediction(self) -> "Roles":
+    def for_prediction(self) -> Roles:
         """Clusters matter to a prediction only as the series of a process in time."""
         series = self.groups if self.time is not None else None
         return Roles(offset=self.offset, exposure=self.exposure, time=self.time, groups=series)
 
-    def coded(self) -> tuple["Roles", dict[str, Any]]:
+    def coded(self) -> tuple[Roles, dict[str, Any]]:
         """Return each argument's code, and those that were arrays as further columns."""
         codes, arrays = {}, {}
         for role, value in self.filled().items():

@@ -20,7 +20,7 @@ def works_row_by_row(function: Callable[[Table], Values], whole: Values, table: 
     for rows in _regroupings(table) if len(table) > 1 else ():
         try:
             found = _plain(function(table.take(rows)))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             if len(rows) > 1:  # code for arrays may fail on a single row, and then says so
                 return False
             continue

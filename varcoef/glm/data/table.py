@@ -30,7 +30,7 @@ class Table:
     def kept_index(self) -> pd.Index:
         return self.index if self.kept is None else self.index[self.kept]
 
-    def where(self, keep: Vector) -> "Table":
+    def where(self, keep: Vector) -> Table:
         kept = keep
         if self.kept is not None:
             kept = self.kept.copy()
@@ -39,10 +39,10 @@ class Table:
             self, columns={k: settled(v[keep]) for k, v in self.columns.items()}, kept=kept
         )
 
-    def with_columns(self, columns: dict[str, Values]) -> "Table":
+    def with_columns(self, columns: dict[str, Values]) -> Table:
         return replace(self, columns=columns)
 
-    def complete_in(self, names: Iterable[str], on_missing: str) -> "Table":
+    def complete_in(self, names: Iterable[str], on_missing: str) -> Table:
         """Set aside the rows that lack any of these columns."""
         incomplete = None
         for name in names:
@@ -58,7 +58,7 @@ class Table:
             return self
         return replace(self, n_missing=self.n_missing + int(incomplete.sum())).where(~incomplete)
 
-    def take(self, rows: Vector) -> "Table":
+    def take(self, rows: Vector) -> Table:
         """Return the kept rows at some positions, with their labels."""
         columns = {name: settled(values[rows]) for name, values in self.columns.items()}
         return Table(columns, self.kept_index[rows])
@@ -73,7 +73,7 @@ class Table:
             return pd.Series(values, self.index, copy=False)
         return pd.DataFrame(values.T, self.index, columns)
 
-    def part(self, rows: slice) -> "Table":
+    def part(self, rows: slice) -> Table:
         """Return some of the kept rows, as a table in their own right."""
         index = pd.RangeIndex(len(range(len(self))[rows]))
         columns = {name: values[rows] for name, values in self.columns.items()}

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 from scipy import special
+lazy from scipy.stats import qmc
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.kernels import column_sums, linear_predictor
@@ -123,8 +124,6 @@ def _nodes(sd: Matrix) -> Iterator[tuple[float, Matrix]]:
         x, weight = normal_nodes(count)
         kept = weight > 1e-16 * weight.max()
         return zip(weight[kept], x[kept, None, None], strict=True)
-    from scipy.stats import qmc
-
     half = special.ndtri(qmc.Sobol(len(sd), seed=0).random(N_DRAWS // 2))
     half = half @ np.linalg.inv(np.linalg.cholesky(half.T @ half / len(half))).T
     return zip(np.full(N_DRAWS, 1 / N_DRAWS), np.r_[half, -half][..., None], strict=True)

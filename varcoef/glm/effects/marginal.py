@@ -123,7 +123,7 @@ class _Walk:
     @classmethod
     def of(
         cls, analysis: Analysis, over: str | None, other: str | None, data: Any, horizon: Any
-    ) -> "_Walk":
+    ) -> _Walk:
         estimate = analysis.estimate
         known, survival = variables(estimate), estimate.family.has_risk_sets
         timed = survival and over == plain_name(estimate.response.codes[-2])

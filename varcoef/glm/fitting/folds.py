@@ -6,6 +6,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+lazy from scipy.stats import binom
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.fitting.task import Task
@@ -77,8 +78,6 @@ def _dealt(n_folds: int, seed: int, chunk: Chunk, start: int) -> Chunk:
 
 def _multinomial(count: Vector, uniform: Matrix) -> Matrix:
     """Split each count at random, into a part for each of its uniform numbers."""
-    from scipy.stats import binom
-
     parts, left = np.zeros(uniform.shape), np.floor(count)
     for k, own in enumerate(uniform[:-1]):
         some = left > 0
@@ -118,7 +117,7 @@ def _patterns(cv: Any, training: Training) -> tuple[Vector, Matrix, Matrix]:
         try:
             train, test = split
             role[train], role[test] = 1, 2
-        except (IndexError, TypeError, ValueError):
+        except IndexError, TypeError, ValueError:
             raise ValueError(
                 f"cv must give pairs of (train, test) positions among the {n} rows that are used."
             ) from None

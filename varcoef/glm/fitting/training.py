@@ -57,7 +57,7 @@ class Training:
         centers = choose_centers(self.encoder, self.totals, center_curves, dense)
         return lay_out(self.encoder, self.family, self.response, centers)
 
-    def grown(self, block: int) -> "Training":
+    def grown(self, block: int) -> Training:
         """Return the same rows with a larger basis for one block."""
         growth = tuple(count + (b == block) for b, count in enumerate(self.growth))
         blocks = list(self.encoder.blocks)

@@ -199,7 +199,7 @@ class _Parser:
         code = self.since(first)
         try:
             return code if code.isidentifier() else patsy.EvalFactor(code).code
-        except (patsy.PatsyError, AssertionError):
+        except patsy.PatsyError, AssertionError:
             raise self.fail(f"{code!r} is not a column name or a Python expression") from None
 
     def crossed(self, left: list[Term], right: list[Term], first: int) -> list[Term]:

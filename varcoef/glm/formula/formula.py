@@ -24,10 +24,10 @@ class Formula:
     arrays: tuple[tuple[str, ...], ...] = ()  # the columns of exog, modifier and exog_fixed
     survival: bool = False  # whether the response is Surv([start,] stop, event)
     strata: tuple[str, ...] = ()  # whose combinations each have a baseline hazard
-    submodels: dict[str, "Formula"] = field(default_factory=dict)  # by name
+    submodels: dict[str, Formula] = field(default_factory=dict)  # by name
 
     @property
-    def parts(self) -> dict[str, "Formula"]:
+    def parts(self) -> dict[str, Formula]:
         """Its own terms, which have no name, and each submodel's."""
         return {"": self} | self.submodels
 
@@ -63,7 +63,7 @@ class Formula:
         terms += [tuple(submodel.predictors) for submodel in self.submodels.values()]
         return list(dict.fromkeys(code for term in terms for code in term))
 
-    def with_curves(self, added: list[CurveTerm]) -> "Formula":
+    def with_curves(self, added: list[CurveTerm]) -> Formula:
         seen = set()
         for curve in (*self.curves, *added):
             key = frozenset(curve.multiplier), tuple(margin.modifier for margin in curve.margins)

@@ -15,7 +15,7 @@ SPECIAL = ("vc", "re", "fe", "shrink", "strata")
 def _tree(code: str) -> ast.expr:
     try:
         return ast.parse(code, mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         if "vc(" in code:
             raise FormulaError(f"{shortened(code)}: vc() must be a term of its own.") from None
         column = code.removeprefix("as.factor")

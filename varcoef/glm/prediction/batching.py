@@ -20,6 +20,7 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.prediction.batch import Batch
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.terms.axis import EXTRAPOLATIONS
+lazy from varcoef.glm.data.dask_source import map_lazily
 
 
 def new_batch(
@@ -97,8 +98,6 @@ def predict_new(
 
     if not is_dask(data):
         return predict(data)
-    from varcoef.glm.data.dask_source import map_lazily
-
     if not all(isinstance(value, str) for value in given.filled().values()):
         raise TypeError(
             "With a Dask frame, give an offset, exposure or time as the name of a column."

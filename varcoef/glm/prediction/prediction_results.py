@@ -1,6 +1,7 @@
 """Predicted means with their uncertainty."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,7 @@ class PredictionResults:
     def _observation_interval(self, alpha: float) -> list[Array]:
         batch, estimate, weight = self._batch, self._batch.estimate, self._weights
         family, fitted = estimate.family, self._mean
-        scale = estimate.scale if batch.process is None else batch.process.noise
+        scale: Any = estimate.scale if batch.process is None else batch.process.noise
         if len(batch.table) and (spread := self._analysis.spread).variables:
             design = estimate.layout.design
             scale *= batch.compute(lambda rows: spread.relative(design, rows, batch.eta(rows))) ** 2

@@ -92,4 +92,4 @@ def _entry(names: list[Any], key: Any, style: Style, quantiles: str | None) -> s
             return f"{100 * level:g}% quantile"
         return f"{style.word(name)} = {plotting.short(level)}"
 
-    return ", ".join(map(text, names, key if isinstance(key, tuple) else [key]))
+    return ", ".join(map(text, names, key if isinstance(key, tuple) else [key], strict=True))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+lazy from scipy import ndimage
 
 from varcoef import plotting
 from varcoef._engine.arrays import Matrix
@@ -47,8 +48,6 @@ def draw_surface(
 
 def _distance_from_rows(density: Matrix, n_rows: int) -> Matrix:
     """Return a smooth field that is negative where rows vouch for the surface."""
-    from scipy import ndimage
-
     width = SIZE // len(density)
     empty = np.kron(density == 0, np.ones((width, width), bool))
     distance = ndimage.distance_transform_edt(empty) - ndimage.distance_transform_edt(~empty).clip(

@@ -164,7 +164,7 @@ def _block(block: BlockColumns, centers: Vector) -> dict[str, Any]:
 
 def _spline(smooth: Smooth) -> dict[str, Any]:
     return {
-        "modifiers": list(map(_modifier, smooth.modifiers, smooth.axes)),
+        "modifiers": list(map(_modifier, smooth.modifiers, smooth.axes, strict=True)),
         "knots": list(smooth.basis.knots),
         "polynomials": smooth.basis.pieces,
         "roughness": smooth.basis.roughness,

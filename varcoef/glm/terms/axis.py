@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.interpolate import PchipInterpolator
 
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.rows.sketch import Sketch
@@ -41,8 +42,6 @@ class Axis:
 
     @cached_property
     def _rank_map(self) -> Any:
-        from scipy.interpolate import PchipInterpolator
-
         return PchipInterpolator(*self.ranks)  # type: ignore[misc]
 
     def place(self, u: Vector, extrapolate: str = "constant") -> Vector:
@@ -106,7 +105,7 @@ class Axis:
                 result = self.in_days(pd.DatetimeIndex(listed))
             if result.ndim == 1 and np.isfinite(result).all() and not pd.isna(listed).any():
                 return result
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             pass
         kind = "finite numbers" if self.timezone is None else "dates"
         raise ValueError(f"Values of {self.name} must be a flat list of {kind}, not {values!r}.")
@@ -127,7 +126,7 @@ class Axis:
         dates = in_zone(dates, self.timezone or "")
         return days(dates.tz_localize(None) if self.local_clock else dates)
 
-    def as_cycle(self, period: float) -> "Axis":
+    def as_cycle(self, period: float) -> Axis:
         """Return one period from the start of this axis."""
         cycle, lower = replace(self, kind="cyclic", local_clock=bool(self.timezone)), self.lower
         if cycle.local_clock:

@@ -1,7 +1,5 @@
 """Weights for the predictions of regressors."""
 
-from __future__ import annotations
-
 from typing import Any, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Han and Wilson's combiner: a logistic model for each class."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Self
 

@@ -16,7 +16,7 @@ class Segments:
     centers: dict[str, float]  # of the predictions, so that their origin does not matter
 
     @classmethod
-    def of(cls, name: str, values: pd.Series, predictions: dict[str, np.ndarray]) -> "Segments":
+    def of(cls, name: str, values: pd.Series, predictions: dict[str, np.ndarray]) -> Segments:
         counts = values.value_counts(sort=False).sort_index()
         kept = counts[counts > 0].nlargest(max(MOST_DIFFERENCES // len(predictions), 1))
         levels = pd.Index(counts.index[counts.index.isin(kept.index)].tolist())

@@ -1,7 +1,5 @@
 """One weight for each member, in a softmax of their log probabilities."""
 
-from __future__ import annotations
-
 from typing import Literal, Self
 
 import numpy as np
