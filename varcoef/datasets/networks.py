@@ -1,6 +1,6 @@
 """Public networks whose nodes have labels and features."""
 
-from __future__ import annotations
+from __future__ import annotations  # else the named tuple would read its own, and load networkx
 
 from dataclasses import replace
 from pathlib import Path
