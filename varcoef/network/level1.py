@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize_scalar
-from scipy.sparse.csgraph import connected_components
 from scipy.special import log_softmax, softmax
 from sklearn.utils import gen_batches
 
 from varcoef.network.node_data import UNKNOWN, Labels
+from varcoef.network.relational import connected_to
 from varcoef.network.views import Views
 from varcoef.stacking.combiners import SoftmaxCombiner
 from varcoef.stacking.combiners.softmax import FLOOR
@@ -62,8 +62,7 @@ def informed(views: Views, labels: Labels) -> np.ndarray:
     evidence = labels.codes != UNKNOWN
     if views.features is not None:
         evidence |= (views.features != 0).sum(axis=1) > 0
-    _, component = connected_components(views.topology.adjacency, connection="strong")
-    return np.isin(component, component[evidence])
+    return connected_to(views.topology.adjacency, evidence)
 
 
 def all_probabilities(

@@ -58,10 +58,15 @@ def vote(adjacency: sparse.csr_array, labels: Labels, seed: int = 0) -> np.ndarr
     return labels.shares(adjacency @ labels.indicator())
 
 
+def connected_to(adjacency: sparse.csr_array, nodes: np.ndarray) -> np.ndarray:
+    """Whether each node has a path to one of ``nodes``, which are positions or a mask."""
+    _, component = connected_components(adjacency, connection="strong")  # needs no transpose
+    return np.isin(component, component[nodes])
+
+
 def inferable_nodes(adjacency: sparse.csr_array, labels: Labels) -> np.ndarray:
     """The unlabelled nodes that have a path to a labelled one."""
-    _, component = connected_components(adjacency, connection="strong")  # needs no transpose
-    informed = np.isin(component, component[labels.known])
+    informed = connected_to(adjacency, labels.known)
     informed[labels.known] = False
     return np.flatnonzero(informed)
 

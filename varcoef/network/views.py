@@ -170,19 +170,20 @@ class Views:
 
     def themes(self, n_columns: int) -> np.ndarray:
         """The leading components of ``diffused``, as rows of unit length."""
-        leading = self.diffused
-        if self.learn("has_themes", lambda: min(leading.shape) > n_columns and leading.any()):
-            pca = PCA(n_columns, svd_solver="covariance_eigh")
-            leading = self.learn("themes", lambda: pca.fit(self.diffused)).transform(leading)
-        return normalize(leading)
+        wide = min(self.diffused.shape) > n_columns
+        return normalize(self._components("themes", self.diffused, n_columns, wide))
+
+    def _components(self, name: str, columns: np.ndarray, count: int, wide: bool) -> np.ndarray:
+        """Return the leading principal components of a ``wide`` matrix, or else the matrix."""
+        pca = PCA(min(count, *columns.shape), svd_solver="covariance_eigh")
+        fitted = self.learn(name, lambda: pca.fit(columns) if wide and columns.any() else None)
+        return columns if fitted is None else fitted.transform(columns)
 
     @cached_property
     def hops(self) -> np.ndarray:
         """The leading components, and their means one and two steps away: (n_nodes, 3, k)."""
-        leading = self.own
-        if self.learn("rotated", lambda: leading.shape[1] > FEW_COLUMNS and leading.any()):
-            pca = PCA(min(LEADING_COLUMNS, *leading.shape), svd_solver="covariance_eigh")
-            leading = self.learn("pca", lambda: pca.fit(self.own)).transform(leading)
+        wide = self.own.shape[1] > FEW_COLUMNS
+        leading = self._components("pca", self.own, LEADING_COLUMNS, wide)
         near = self.averager @ leading
         steps = enumerate([leading, near, self.averager @ near])
         return np.stack([self._unit(f"hop {i}", own) for i, own in steps], axis=1)

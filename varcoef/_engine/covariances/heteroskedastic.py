@@ -115,9 +115,8 @@ class Heteroskedastic(ScoreVariance):
             weighted = to_monomials(design, rows, weight) @ design.from_monomials
         else:
             weighted = adjusted_rows(design, regression, rows, weight).T
-        return gram, NotableRows(
-            weighted, count[notable], variance[notable] / (mean_squared + TINY)
-        )
+        size = np.sqrt(variance[notable] / (mean_squared + TINY))
+        return gram, NotableRows(weighted, count[notable], np.copysign(size, residual[notable]))
 
     def _weigh_several(
         self, task: Task, coef: Vector, regression: Matrix, _: Any, inverse: Matrix, *last: Any
@@ -138,7 +137,8 @@ class Heteroskedastic(ScoreVariance):
         notable = NotableRows.none(design.n_coef)
         if row.size:
             weighted = adjusted_rows(design, regression, rows.take(row), weight).T
-            notable = NotableRows(weighted, count[row], variance[predictor, row])
+            residual = np.copysign(np.sqrt(variance), found.score)[predictor, row]
+            notable = NotableRows(weighted, count[row], residual)
         return chunk_gram(design, _given_root, coef, weighed), notable
 
 

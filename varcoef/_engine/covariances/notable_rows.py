@@ -16,7 +16,7 @@ LEAST_DF = 2.0
 class NotableRows(NamedTuple):
     design: Any  # (rows, coefficients), times the root of one copy's weight; may be sparse
     copies: Vector
-    dispersion: Vector  # as a multiple of that of all rows
+    residual: Vector  # corrected for leverage, in standard deviations of all rows'
 
     @classmethod
     def none(cls, n_coef: int) -> NotableRows:
@@ -24,29 +24,41 @@ class NotableRows(NamedTuple):
 
     @classmethod
     def stacked(cls, parts: Sequence[NotableRows]) -> NotableRows:
-        designs, copies, dispersions = zip(*parts, strict=True)
+        designs, copies, residuals = zip(*parts, strict=True)
         if any(map(sparse.issparse, designs)):
             design = sparse.vstack([*map(sparse.csr_array, designs)], "csr")
         else:
             design = np.vstack(designs)
-        return cls(design, np.concatenate(copies), np.concatenate(dispersions))
+        return cls(design, np.concatenate(copies), np.concatenate(residuals))
+
+    @property
+    def skewness(self) -> float:
+        weight = self.copies / max(self.copies.sum(), TINY)
+        return float(weight @ self.residual**3 / (weight @ self.residual**2 + TINY**0.5) ** 1.5)
 
     def df(self, information: Matrix, directions: Matrix) -> Vector:
         """Satterthwaite's degrees of freedom, from each row's part in a direction's variance.
 
         That is its share in the information, and more if these rows are noisier than the rest.
         One residual says little of its own row, so their excess is dealt out by squared shares.
+        A skewed score is furthest from zero just when its variance looks small. By Edgeworth's
+        expansion, that harms a 5% test as much as adding its squared skewness to 1 / df would.
         """
         total = np.maximum(np.vecdot(directions.T @ information, directions.T), TINY)
         directions = np.ascontiguousarray(directions / np.sqrt(total))
-        sums, size = np.zeros((4, len(total))), 1 + CACHE_VALUES // (1 + len(total))
+        excess, moments = np.zeros(len(total)), np.zeros((5, len(total)))
+        size = 1 + CACHE_VALUES // (1 + len(total))
         for start in range(0, len(self.copies), size):
             run = slice(start, start + size)
-            copies, shares = self.copies[run], np.square(self.design[run] @ directions)
+            copies, parts = self.copies[run], self.design[run] @ directions
+            shares = parts * parts
+            excess += copies * (self.residual[run] ** 2 - 1) @ shares
             squared = shares * shares
-            sums[0] += copies * (self.dispersion[run] - 1) @ shares
-            sums[1:] += copies @ squared, copies @ (squared * shares), copies @ (squared * squared)
-        excess, (squares, cubes, fourths) = np.maximum(sums[0], 0), sums[1:]
-        dealt = excess / np.maximum(squares, TINY**0.25)
-        concentration = (squares + 2 * dealt * cubes + dealt**2 * fourths) / (1 + excess) ** 2
-        return np.maximum(1 / np.maximum(concentration, TINY) - 1, LEAST_DF)
+            powers = parts * shares, squared, parts * squared, shares * squared, squared * squared
+            moments += [copies @ power for power in powers]
+        excess, (third, fourth, fifth, sixth, eighth) = np.maximum(excess, 0), moments
+        dealt = excess / np.maximum(fourth, TINY**0.25)
+        concentration = (fourth + 2 * dealt * sixth + dealt**2 * eighth) / (1 + excess) ** 2
+        df = np.maximum(1 / np.maximum(concentration, TINY) - 1, LEAST_DF)
+        skewness = self.skewness * (third + dealt * fifth) / (1 + excess)
+        return np.maximum(1 / (1 / df + skewness**2), LEAST_DF)

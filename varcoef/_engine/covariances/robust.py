@@ -21,6 +21,7 @@ from varcoef._engine.rows.rows import or_one
 
 # With more rows than either of these, leverage cannot matter to the dispersion of a whole curve.
 FEW_ROWS, FEW_ROWS_PER_EDF = 20_000, 300
+NOISY = 2.0  # times the mean variance; a lower bar would cost power where all rows are alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +34,13 @@ class Robust(Heteroskedastic):
         return certain and task.totals.unweighted and task.family.known_scale
 
     def row_variance(self, squared: Vector, leverage: Vector, mean_squared: float) -> Vector:
-        """Undo a residual's shrinkage; one that the fit reproduces gets the mean of all rows."""
-        own = squared * (1 + leverage) * (1 + leverage**2)  # (1 - h⁴) / (1 - h)
-        return own + leverage**4 * mean_squared
+        """Undo a residual's shrinkage; one that the fit reproduces gets the mean of all rows.
+
+        What a noisy row has beyond the others is shrunk twice, since they do not make up for it.
+        """
+        growth = (1 + leverage) * (1 + leverage**2)  # (1 - h⁴) / (1 - h)
+        own = squared * growth + leverage**4 * mean_squared
+        return own + (growth - 1) * np.maximum(own - NOISY * mean_squared, 0)
 
     def uncertainty(self, solution: Solution) -> Uncertainty:
         task = solution.task

@@ -1,4 +1,4 @@
-"""Loosen the curves that resemble others, whose smoothing bias a test would take for signal."""
+"""Loosen the curves beside the one that is tested, whose smoothing bias would pass for signal."""
 
 import numpy as np
 
@@ -8,6 +8,16 @@ from varcoef._engine.solve.linear_algebra import positive_part
 
 N_COMPARED = 3  # of each curve's smoothest functions
 LOOSENING = 1000.0  # prior variance of a perfect look-alike's trend, in units of one row's noise
+# Of each curve's penalty. The best one for estimation leaves a bias about as large as the noise,
+# and a step or a chirp has it all in one place. This share costs a point or two of power.
+UNDERSMOOTHING = 0.3
+
+
+def undersmoothed(penalty: Matrix, curves: list[tuple[slice, Vector]]) -> Matrix:
+    penalty = penalty.copy()
+    for where, _ in curves:
+        penalty[where, where] *= UNDERSMOOTHING
+    return penalty
 
 
 def loosened_penalty(

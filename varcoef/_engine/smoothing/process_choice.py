@@ -60,7 +60,7 @@ def _values_at(model: WorkingModel, minimum: Minimum) -> Callable[[Matrix], Vect
 
     def value(point: Vector) -> float:
         process = process_at(model.timeline, point, weight)
-        whitened = process.whitened(products, weight, sums, model.nobs)
+        whitened = process.whitened(products, weight, sums, model.nobs).products
         log_pivots = 2 * np.log(cholesky(whitened + penalty).diagonal())
         prior = (((point - PRIOR_MEAN) / PRIOR_SD) ** 2).sum()
         return log_pivots[:-1].sum() + dof * log_pivots[-1] + prior

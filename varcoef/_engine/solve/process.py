@@ -6,15 +6,21 @@ K = exp(-|t - s| / length). K's inverse is tridiagonal, so all of this is linear
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.rows.timeline import Timeline
 
 LEAST_INNOVATION = 1e-10  # share of the process's variance, between moments that nearly coincide
+
+
+class _Whitened(NamedTuple):
+    products: Array
+    path: Matrix  # the process's mean at each moment, were each column its observations
+    factor: float  # with which the determinant drops out, so that penalties keep their units
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +64,11 @@ class Process:
         new[1:] -= self.carried[:, None] * values[:-1]
         return new / np.sqrt(self.innovation)[:, None]
 
-    def whitened(self, products: Matrix, weight: Vector, sums: Matrix, nobs: float) -> Matrix:
+    def whitened(self, products: Array, weight: Vector, sums: Matrix, nobs: float) -> _Whitened:
         """Turn cross-products into those of whitened rows, given their sums by moment."""
         solved, log_det = self.solved(weight, sums)
-        return np.exp(log_det / nobs) * (products - sums.T @ solved)
+        factor = float(np.exp(log_det / nobs))
+        return _Whitened(factor * (products - sums.T @ solved), solved, factor)
 
     def autocorrelation(self, weight: Vector, nobs: float) -> float:
         """Return the correlation of typical rows one median gap apart."""

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.rows.timeline import Timeline
@@ -38,10 +36,7 @@ def whiten(
 ) -> Whitening:
     weight, sums = gram.by_level.by_moment
     process = process_at(timeline, point, weight)
-    solved, log_det = process.solved(weight, sums)
-    # With this factor the determinant drops out, and penalties keep their units.
-    factor = np.exp(log_det / nobs)
-    products = factor * (gram.products - sums.T @ solved)
+    products, solved, factor = process.whitened(gram.products, weight, sums, nobs)
     quadratic = Quadratic(products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1], at)
     return Whitening(
         quadratic=quadratic.without(pinned),

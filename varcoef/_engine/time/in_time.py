@@ -19,6 +19,7 @@ from varcoef._engine.smoothing.process_choice import PRIOR_SD, process_criterion
 from varcoef._engine.solve.process import process_at
 from varcoef._engine.solve.whitening import Whitening
 from varcoef._engine.time.fitting import by_moment
+from varcoef._engine.time.long_memory import drift_loadings
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,9 +39,18 @@ class InTime(ScoreVariance):
             scale, meat = solution.model.scale(solution.minimum), _whitened_meat(solution)
         else:
             scale, meat = solution.scale, self._plain_meat(timed, fitted.strengths.level_rho)
+        meat = meat + self._long_memory(fitted, timed)
         unequal = partial(self._df, fitted, timed)
         found = self.sandwich(solution, meat, df=rows_df(solution), unequal_df=unequal)
         return replace(found, scale=scale)
+
+    def _long_memory(self, fitted: Solution, timed: Solution) -> Matrix:
+        levels, sums = fitted.levels, timed.model.gram.by_level.cross[0, :, :-1]
+        assert isinstance(levels, Whitening)
+        if self.whitened is None:
+            sums = levels.factor * (sums - levels.weight[:, None] * levels.regression)
+        drifts = drift_loadings(fitted, sums)
+        return fitted.model.scale(fitted.minimum) / levels.factor * drifts.T @ drifts
 
     def _df(self, fitted: Solution, timed: Solution, directions: Matrix) -> Vector:
         """Carry the doubt about the process over to the variance along each direction."""

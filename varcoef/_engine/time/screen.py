@@ -1,4 +1,4 @@
-"""Look for correlation among the residuals of rows that are near in a modifier, or in the table."""
+"""Look for correlation among the residuals of rows that are near in a modifier."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -20,7 +20,6 @@ N_BINS = 2**14
 TIED = 1.2  # rows per moment, from which their products count too
 N_TRENDS = 8  # polynomials that are taken out, since a smooth effect the model lacks is no process
 LAG_GROWTH = 4
-TRIMMED = 0.01  # share of the residuals at each end that neighbours' products do not feel in full
 
 
 def scores_along(solution: Solution, edf: Mapping[int, float]) -> dict[int, float]:
@@ -82,33 +81,3 @@ def _less_trends(score: Vector, weight: Vector) -> Vector:
 
 def _z_score(products: Vector, absorbed: float = 0.0) -> float:
     return float((products.sum() + absorbed) / np.sqrt(products @ products + TINY))
-
-
-def neighbours_in_table(solution: Solution, in_time: bool) -> tuple[float, float, bool]:
-    """Return the correlation of neighbouring rows' residuals, its z-score, and whether the table
-    is sorted by the response, which would explain it. ``in_time`` takes the process out first."""
-    task = solution.task
-    path = solution.levels.given(solution.minimum.coef) if in_time else None
-    sums = task.source.reduce(partial(_neighbours, task.family, solution.predictor, path))
-    products, squared_products, squares, rises, falls = sums
-    few_changes = rises + falls < min(20, task.totals.n_rows / 20)
-    in_order = few_changes or abs(rises - falls) > 0.9 * (rises + falls)  # growth has less
-    return products / (squares + TINY), products / np.sqrt(squared_products + TINY), in_order
-
-
-def _neighbours(family: Family, predictor: Any, path: Vector | None, chunk: Chunk) -> Vector:
-    rows = chunk.rows
-    if family.calibrates:  # the side of a far quantile on which a row lies says little
-        residual = rows.y - np.atleast_2d(predictor(rows)).mean(axis=0)
-        residual /= rows.spread
-    elif path is None:
-        residual = family.residuals(rows, predictor(rows), "pearson").reshape(-1, rows.n)[-1]
-    else:
-        root, residual, _ = family.working(rows, predictor(rows))
-        residual = residual - or_one(root) * path[rows.level[0]]
-    sample = residual[:: 1 + rows.n // 5000]
-    residual = chunk.unsorted(residual.clip(*np.quantile(sample, [TRIMMED, 1 - TRIMMED])))
-    residual -= residual.mean()
-    products, change = residual[1:] * residual[:-1], np.diff(chunk.unsorted(rows.y))
-    counts = np.count_nonzero(change > 0), np.count_nonzero(change < 0)
-    return np.array([products.sum(), products @ products, residual @ residual, *counts])

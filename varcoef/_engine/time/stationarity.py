@@ -15,7 +15,7 @@ lazy from scipy import fft
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.solve.whitening import Whitening
-from varcoef._engine.time.fitting import residual_sums
+from varcoef._engine.time.spectrum import fitted_spectrum, frequencies, residual_series
 
 TILINGS = {1: 1.3, 4: 2.0}  # stretches of time, and the ratio of the ends of a band of frequencies
 LEAST_EXCESS = 1.15  # bands in which the process adds less to the noise say nothing of it
@@ -28,12 +28,11 @@ def stationarity(whitened: Solution) -> float:
     """Return the least p-value of the searches for waves, chirps, steps and spikes."""
     levels = whitened.levels
     assert isinstance(levels, Whitening)
-    shared, carried = levels.process.ratio * levels.weight.mean(), levels.process.carried.mean()
-    spectrum = partial(_spectrum, shared, carried)
     forward, back = partial(fft.dct, norm="ortho"), partial(fft.idct, norm="ortho")
-    series = residual_sums(whitened) / np.sqrt(levels.weight + TINY)
+    series = residual_series(whitened)
     n = len(series)
-    white = back(forward(series) / np.sqrt(spectrum(n)))
+    spectra = {count: fitted_spectrum(levels, frequencies(n // count)) for count in TILINGS}
+    white = back(forward(series) / np.sqrt(spectra[1]))
     # A process may well be noisier at some times than at others.
     level = back(forward(np.gradient(white) ** 2) * _smoothing(n, LEVEL_WIDTH * n))
     white /= np.sqrt(np.maximum(level, 1e-6 * level.max() + TINY))
@@ -41,27 +40,18 @@ def stationarity(whitened: Solution) -> float:
     found = []
     for count, ratio in TILINGS.items():
         stretches = white[: n - n % count].reshape(count, -1)
-        found.append(_evenness(forward(stretches) ** 2, spectrum(n // count), ratio))
-    largest = partial(_largest_match, forward(white / (white.std() + TINY)), spectrum(n))
+        found.append(_evenness(forward(stretches) ** 2, spectra[count], ratio))
+    largest = partial(_largest_match, forward(white / (white.std() + TINY)), spectra[1])
     width = max(SPIKE_WIDTH * n, 2)
     found.append(largest(_smoothing(n, width), back, width))
     # A step's cosine coefficients are sines of its place, from the first frequency on.
-    steps = 1 / np.sin(_frequencies(n) / 2)
+    steps = 1 / np.sin(frequencies(n) / 2)
     found.append(largest(steps, lambda x: fft.idst(np.roll(x, -1), norm="ortho"), 1))
     return min(found)
 
 
-def _frequencies(length: int) -> Vector:
-    return np.pi * (np.arange(length) + 0.25) / length
-
-
-def _spectrum(shared: float, carried: float, length: int) -> Vector:
-    cosine = np.cos(_frequencies(length))
-    return 1 + shared * (1 - carried**2) / (1 + carried**2 - 2 * carried * cosine + TINY)
-
-
 def _smoothing(length: int, width: float) -> Vector:
-    return np.exp(-0.5 * (width * _frequencies(length)) ** 2)
+    return np.exp(-0.5 * (width * frequencies(length)) ** 2)
 
 
 def _evenness(power: Matrix, spectrum: Vector, ratio: float) -> float:

@@ -46,6 +46,12 @@ class Analysis:
         self.estimate, self.fit = estimate, fit
         vars(self).update(parts)
 
+    def fit_for(self, wanted: str) -> Any:
+        """Return the fit, for something that cannot do without its rows."""
+        if self.fit is None:
+            raise ValueError(f"These results hold no training rows, which {wanted} needs.")
+        return self.fit
+
     def finished(self) -> Analysis:
         """Work out every part, and let go of the fit and its rows."""
         return Analysis(self.estimate, **{name: getattr(self, name) for name in PARTS})

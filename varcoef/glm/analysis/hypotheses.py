@@ -8,7 +8,7 @@ import numpy as np
 
 from varcoef._engine.arrays import NO_INFORMATION, TINY, Matrix, Vector
 from varcoef._engine.covariances.score_variance import ScoreVariance
-from varcoef._engine.inference.loosening import loosened_penalty
+from varcoef._engine.inference.loosening import loosened_penalty, undersmoothed
 from varcoef._engine.inference.significance import Significance, p_values, significance
 from varcoef._engine.inference.widening import HELD, widened
 from varcoef._engine.solve.linear_algebra import symmetric_root
@@ -45,7 +45,8 @@ class Hypotheses:
         self.dispersion = self.uncertainty.dispersion(fit.varying)
         self._loosened = partial(loosened_penalty, curves=fit.varying, nobs=solution.model.nobs)
         self.penalty = self._loosened(
-            solution.minimum.quadratic.information, solution.minimum.penalty
+            solution.minimum.quadratic.information,
+            undersmoothed(solution.minimum.penalty, fit.varying),
         )
 
     def p_values(self, tests: Mapping[Any, Significance]) -> dict[Any, float]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from varcoef._engine.covariances.serial import Serial
 from varcoef._engine.inference.goodness import Goodness
+from varcoef._engine.inference.neighbours import neighbours_in_table
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef._engine.time.screen import neighbours_in_table
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.finding import Finding

@@ -15,9 +15,7 @@ from varcoef.glm.prediction.survival_curves import check_is_survival
 
 def _fit_of(analysis: Analysis, wanted: str) -> Fit:
     check_is_survival(analysis, wanted)
-    if analysis.fit is None:
-        raise ValueError(f"These results hold no training rows, which {wanted} needs.")
-    return analysis.fit
+    return analysis.fit_for(wanted)
 
 
 def martingale_residuals(analysis: Analysis) -> pd.Series:

@@ -24,8 +24,7 @@ N_BINS = (6, 40)  # within these, half the root of the rows that inform the curv
 
 def binned_residuals(analysis: Analysis, curve: Curve) -> pd.DataFrame:
     """Return by the modifier a ``step`` from the curve toward a bin's own rows, and its ``se``."""
-    if (fit := analysis.fit) is None:
-        raise ValueError("These results hold no training rows, which residuals=True needs.")
+    fit = analysis.fit_for("residuals=True")
     if fit.layout.design.blocks[curve.block].over_follow_up:
         x, score, information, squares = _of_events(fit, curve)
     else:
