@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from scipy.special import expit, logsumexp
+from statsmodels.tools.numdiff import approx_hess
 
 from tests.fitting import fit
 
@@ -41,15 +42,18 @@ def test_a_large_variance_in_pairs_reaches_the_maximum(seed):
     assert_allclose(ours, best.x, atol=0.02)
 
 
-def test_slopes_in_small_groups_are_near_the_maximum_where_laplaces_method_is_not():
-    frame = small_groups(300, 5, 2, 1)
+@pytest.mark.parametrize(("sd", "slope_sd"), [(2, 1), (4, 2)])
+def test_slopes_in_small_groups_are_near_the_maximum_where_laplaces_method_is_not(sd, slope_sd):
+    frame = small_groups(300, 5, sd, slope_sd)
     formula = "y ~ x + re(g) + re(g, x, correlated=False)"
     default, laplace = (fit(formula, frame, "binomial", nodes=nodes) for nodes in (None, 1))
-    best = optimize.minimize(
-        lambda point: -integral(frame, 5, *point), estimates(default), tol=0.01
-    )
-    errors = np.sqrt(best.hess_inv.diagonal())
-    assert np.all(np.abs(estimates(default) - best.x) < errors / 2)
+
+    def loss(point):
+        return -integral(frame, 5, *point)
+
+    best = optimize.minimize(loss, estimates(laplace), tol=0.01)
+    errors = np.sqrt(np.linalg.inv(approx_hess(best.x, loss)).diagonal())
+    assert np.all(np.abs(estimates(default) - best.x) < errors / 4)
     assert np.any(np.abs(estimates(laplace) - best.x) > errors)
     assert_allclose(default.bse, errors[:2], rtol=0.1)
     assert abs(default.llf + best.fun) < abs(laplace.llf + best.fun) / 3
@@ -57,15 +61,32 @@ def test_slopes_in_small_groups_are_near_the_maximum_where_laplaces_method_is_no
 
 
 @pytest.mark.parametrize(("n_groups", "size", "sd"), [(400, 5, 2), (300, 2, 3), (60, 10, 5)])
-def test_an_idle_factor_leaves_the_likelihood_as_it_was(n_groups, size, sd):
+def test_an_idle_factor_leaves_the_fit_as_it_was(n_groups, size, sd):
     # Each row is there under both levels of h, whose variance is therefore zero.
     half = small_groups(n_groups, size, sd, 0)
     frame = pd.concat([half.assign(h=0), half.assign(h=1, g=half["g"] + n_groups)])
     alone, beside = (fit(f"y ~ x + re(g){h}", frame, "binomial") for h in ("", " + re(h)"))
     assert beside.converged
-    # What is left comes of a variance that is somewhat low.
-    assert -1.5 < beside.llf - alone.llf < 0.1
-    assert any("understates" in note for note in beside.notes) == (sd > 2)
+    assert beside.llf == pytest.approx(alone.llf, abs=0.3)
+    assert_allclose(estimates(beside)[:3], estimates(alone), rtol=0.02, atol=0.01)
+    assert_allclose(beside.bse, alone.bse, rtol=0.04)
+
+
+def test_counted_rows_are_mended_as_their_copies_are():
+    frame = small_groups(150, 3, 4, 1).assign(w=np.arange(450) % 2 + 1)
+    formula = "y ~ x + re(g, 1 + x)"
+    counted = fit(formula, frame, "binomial", freq_weights="w")
+    copied = fit(formula, frame.loc[frame.index.repeat(frame["w"])], "binomial")
+    assert_allclose(estimates(counted), estimates(copied), rtol=5e-3)
+    assert counted.llf == pytest.approx(copied.llf, abs=0.01)
+
+
+def test_a_correlation_of_vanishing_effects_does_not_stop_convergence():
+    rng, g = np.random.default_rng(10), np.arange(100).repeat(10)
+    x, h = rng.normal(size=1000), rng.integers(0, 15, 1000)
+    chance = expit(x / 2 + rng.normal(size=100)[g] - 5.2)
+    data = {"y": 1 * (rng.random(1000) < chance), "x": x, "g": g, "h": h}
+    assert fit("y ~ x + re(g, 1 + x) + re(h)", data, "binomial").converged
 
 
 @pytest.mark.parametrize("seed", range(4))

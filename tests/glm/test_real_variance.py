@@ -31,6 +31,28 @@ def test_a_constant_is_not_said_to_vary(name):
     assert rate(10, penalty="curvature") >= 30
 
 
+def rejections(name, count):
+    cases = robustness.cases(name, independent.UNTIDY[name], 2, range(count))
+    tables = (fit(case.formula, case.frame).curve_table() for case in cases)
+    return 100 * np.mean([t.loc["vc(z2, u)", ["p_zero", "p_constant"]] < 0.05 for t in tables], 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["fan, 60", "skewed fan, 400", "omitted baseline, 400"])
+def test_level_where_noise_fans_out_or_a_weak_effect_is_left_out(name):
+    assert rejections(name, 400).max() < 9.5
+
+
+def test_an_effect_of_the_modifier_too_weak_to_find_is_still_allowed_for():
+    def p_constant(seed):
+        rng = np.random.default_rng(seed)
+        u, z = rng.random(200), rng.normal(3, 1, 200)
+        results = fit("y ~ vc(z, u)", {"y": z + 0.6 * u + rng.normal(size=200), "z": z, "u": u})
+        return results.curve_table()["p_constant"].item()
+
+    assert np.mean([p_constant(seed) < 0.05 for seed in range(40)]) <= 0.15
+
+
 def test_what_takes_the_family_at_its_word(data):
     trusting = {"cov_type": "nonrobust"}, {"penalty": "curvature"}, {"lam": 1}, {"shared": True}
     assert {fit("y ~ vc(z, u)", data, **options).cov_type for options in trusting} == {"nonrobust"}

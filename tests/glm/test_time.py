@@ -195,3 +195,34 @@ def test_the_likelihood_is_the_whitened_fits_where_its_estimate_is_not_kept():
 @pytest.mark.usefixtures("real_data")
 def test_growth_does_not_pass_for_a_table_sorted_by_its_response():
     assert "groups=" in str(fit("weight ~ Time * C(Diet)", load_table("chickweight")).check())
+
+
+@pytest.mark.parametrize(
+    ("noise", "most"),
+    [(dependent.moving_average(dependent.LONG_MEMORY), 1.4), (dependent.ar(0.7), 1.25)],
+    ids=["long memory", "short"],
+)
+def test_a_trends_error_is_its_spread_over_series(noise, most):
+    rng, t = np.random.default_rng(0), np.arange(1500)
+    found = (fit("y ~ t", {"y": noise(rng, len(t)), "t": t}, time="t") for _ in range(80))
+    slope, error = np.transpose([(results.params["t"], results.bse["t"]) for results in found])
+    # The spread of 80 slopes is itself unsure by 8%. The process alone gives half of it.
+    assert 0.8 < np.median(error) / slope.std() < most
+
+
+def test_long_memory_in_series_of_unequal_lengths_and_in_any_order():
+    rng, sizes = np.random.default_rng(0), [900, 300, 12]
+    y = np.concatenate([dependent.moving_average(dependent.LONG_MEMORY)(rng, n) for n in sizes])
+    t, s = np.concatenate([*map(np.arange, sizes)]), np.repeat([0, 1, 2], sizes)
+    frame = pd.DataFrame({"y": y, "t": t, "s": s})
+    relabelled = frame.assign(s=2 - s).sample(frac=1, random_state=0)
+    one, other = (fit("y ~ t", each, time="t", groups="s") for each in (frame, relabelled))
+    assert_allclose(one.bse, other.bse, rtol=1e-6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "curve"), [("long memory", "1"), ("chirp", "z"), ("steps", "z")])
+def test_level_beside_what_the_model_only_approaches(name, curve):
+    cases = (draw(name, seed) for seed in range(120))
+    tables = (fit(case.formula, case.frame).curve_table() for case in cases)
+    assert np.mean([t.loc[f"vc({curve}, u)", "p_constant"] < 0.05 for t in tables]) < 0.12

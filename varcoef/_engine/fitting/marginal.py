@@ -8,9 +8,9 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
-from varcoef._engine.arrays import TINY, Vector
+from varcoef._engine.arrays import Vector
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.fitting.acceleration import Acceleration
 from varcoef._engine.fitting.conditioning import by_conditioning, can_condition
@@ -24,6 +24,7 @@ from varcoef._engine.fitting.quadrature import by_quadrature
 from varcoef._engine.fitting.separation import DIVERGING_STEP
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
+from varcoef._engine.smoothing.level_prior import LOWEST
 from varcoef._engine.smoothing.strengths import Strengths
 from varcoef._engine.smoothing.working_model import WorkingModel
 from varcoef._engine.solve.level_effects import LevelEffects
@@ -107,14 +108,27 @@ def integrated(task: Task, start: Solution) -> Solution:
 
 
 def _evened(task: Task, point: Vector) -> Vector:
-    """Put log(1 + d) for each log d, since a small variance acts in proportion to itself."""
-    count = task.penalties.level_prior.n_variances if len(point) else 0
-    return np.r_[np.logaddexp(0, point[:count]), point[count:]]
+    """Put log(1 + d) for each log d, since a small variance acts in proportion to itself.
+
+    An entry of U acts only through its column's d, so it fades with that.
+    """
+    if not len(point):
+        return point
+    log_d, entries = np.split(point, [task.penalties.level_prior.n_variances])
+    return np.r_[np.logaddexp(0, log_d), entries * _fading(task, log_d)]
 
 
 def _point(task: Task, evened: Vector) -> Vector:
-    count = task.penalties.level_prior.n_variances if len(evened) else 0
-    return np.r_[np.log(np.maximum(np.expm1(evened[:count]), TINY)), evened[count:]]
+    if not len(evened):
+        return evened
+    variances, entries = np.split(evened, [task.penalties.level_prior.n_variances])
+    log_d = np.log(np.maximum(np.expm1(variances), np.exp(LOWEST)))
+    return np.r_[log_d, entries / _fading(task, log_d)]
+
+
+def _fading(task: Task, log_d: Vector) -> Vector:
+    prior = task.penalties.level_prior
+    return np.sqrt(special.expit(log_d) @ prior.scaled[:, prior.pairs[:, 1]])
 
 
 def _reach(task: Task, step: Vector) -> float:

@@ -56,7 +56,7 @@ def choose_levels(model: WorkingModel, strengths: Strengths, tol: float) -> tupl
     ):
         return point, True
     if model.level_correction is not None:
-        upper = np.minimum(upper, point + MOST_RISE)
+        upper = np.where(is_variance, np.minimum(upper, point + MOST_RISE), upper)
     point, _, found = minimize(path, point, (lower, upper), tol)
     assert path.lowest is not None
     falling = path.lowest.gradient > 0.5 * path.lowest.hessian.diagonal()

@@ -13,21 +13,12 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.formula.quoting import grouping_name
 from varcoef.glm.record.finding import Finding
 
-LARGE_VARIANCE = 6.0  # of a logit; there expectation propagation is a fifth low in pairs
-
-
 def level_notes(fit: Fit) -> Iterator[str]:
     design, posterior = fit.layout.design, fit.solution.task.posterior
     if isinstance(posterior, Quadrature):
         yield f"The random intercept is integrated out by quadrature, {len(posterior.nodes)} nodes."
     elif isinstance(posterior, Propagation):
         yield "The random effects are integrated out by expectation propagation."
-        widest = max(factor.covariance(fit.solution)[0, 0] for factor in fit.layout.random)
-        if fit.training.family.mean_range[1] == 1 and widest > LARGE_VARIANCE:
-            yield (
-                "That understates variances as large as these, and the coefficients with them. A "
-                "model with one random intercept is integrated exactly."
-            )
     elif isinstance(posterior, Conditioning):
         name = grouping_name(fit.layout.encoder.level_columns[0].grouping)
         yield f"The likelihood is conditional on the successes in each level of {name}."
