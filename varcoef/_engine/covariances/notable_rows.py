@@ -53,9 +53,10 @@ class NotableRows(NamedTuple):
             copies, parts = self.copies[run], self.design[run] @ directions
             shares = parts * parts
             excess += copies * (self.residual[run] ** 2 - 1) @ shares
-            squared = shares * shares
-            powers = parts * shares, squared, parts * squared, shares * squared, squared * squared
-            moments += [copies @ power for power in powers]
+            power = shares
+            for moment, factor in zip(moments, (parts, parts, parts, parts, shares), strict=True):
+                power = power * factor
+                moment += copies @ power
         excess, (third, fourth, fifth, sixth, eighth) = np.maximum(excess, 0), moments
         dealt = excess / np.maximum(fourth, TINY**0.25)
         concentration = (fourth + 2 * dealt * sixth + dealt**2 * eighth) / (1 + excess) ** 2

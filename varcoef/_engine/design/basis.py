@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, sparse
@@ -14,6 +15,7 @@ NODES, NODE_WEIGHTS = (_nodes + 1) / 2, _weights / 2  # exact on [0, 1] up to de
 _POWERS = np.vander(NODES, 4, increasing=True)
 _DERIVATIVE = np.diag([1.0, 2.0, 3.0], k=1)  # monomial coefficients of p to those of p'
 _BERNSTEIN = np.array([[3, 0, 0, 0], [3, 1, 0, 0], [3, 2, 1, 0], [3, 3, 3, 3]]) / 3
+LONG_RUN = 300  # rows of one cell, which repay a product of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +84,8 @@ class Basis:
         """Evaluate the functions at rows whose monomials are ``local``: (n, size)."""
         if len(cell) * self.n_local * self.size < 50_000:  # too few to repay a sparse matrix
             return (local.T[:, None, :] @ self.pieces[cell])[:, 0]
+        if (found := along_runs(self.pieces, cell, local)) is not None:
+            return found.T
         return self.sums(cell, local, np.arange(len(cell), dtype=np.int32), len(cell))
 
     def at(self, x: list[Vector]) -> Matrix:
@@ -120,6 +124,17 @@ def monomials(t: Matrix, beyond: bool = False) -> Matrix:
         shape = 4 * len(result), len(inside)
         result = (result[:, None] * powers).reshape(shape) if direction else powers
     return result
+
+
+def along_runs(pieces: Array, cell: Vector, local: Matrix) -> Matrix | None:
+    """Evaluate polynomials at rows that come in long runs of one cell, (n_polynomials, n)."""
+    changes = cell[1:] != cell[:-1]
+    if (np.count_nonzero(changes) + 1) * LONG_RUN > len(cell):
+        return None
+    values = np.empty((pieces.shape[2], len(cell)))
+    for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(cell)]):
+        np.matmul(pieces[cell[start]].T, local[:, start:stop], out=values[:, start:stop])
+    return values
 
 
 CONSTANT = Basis((), np.ones((1, 1, 1)), np.zeros((0, 1)))
@@ -163,7 +178,8 @@ def spline(
         weighted = sparse.csr_array(root_weight * values)
         lower = np.linalg.cholesky(rest.T @ ((weighted.T @ weighted) @ rest))
         rest = linalg.solve_triangular(lower, rest.T, lower=True).T
-        _, root_curvature, rotation = np.linalg.svd(sparse.csr_array(curvature) @ rest, False)
+        triangle = np.linalg.qr(sparse.csr_array(curvature) @ rest, mode="r")
+        _, root_curvature, rotation = np.linalg.svd(triangle, False)
         rest = rest @ rotation[::-1].T
         rest *= np.where(values[0] @ rest < 0, -1, 1)
     bent = sparse.csr_array(pieces.reshape(len(x), -1)) @ rest

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from varcoef._engine.arrays import Array, Matrix, Vector
-from varcoef._engine.design.basis import monomials
+from varcoef._engine.design.basis import along_runs, monomials
 from varcoef._engine.design.block import Block
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.sparse_rows import to_monomials
@@ -57,15 +57,22 @@ def linear_predictor(design: Design, coef: Vector, rows: Rows, beyond: bool = Fa
                 shared = table[:, part.cell[0]].reshape(-1, len(local)) @ local
                 curves = np.broadcast_to(shared, (len(shared), tile.n))
             else:
-                gathered = table.take(part.cell.astype(np.intp), axis=1, mode="clip")
-                by_channel = gathered.reshape(-1, block.basis.n_local, tile.n)
-                curves = np.einsum("han,an->hn", by_channel, _local(part, beyond))
+                curves = _polynomials_at(table, part.cell, _local(part, beyond))
             own = curves[: m * block.n_columns].reshape(m, -1, tile.n)
             z = block.centered(part)
             out[entered.start : entered.stop] += np.einsum("mjn,jn->mn", own, z)
             if part.shared is not None:
                 out += np.einsum("jn,jcn->cn", curves[m * block.n_columns :], part.shared)
     return add_outside(eta if design.n_predictors > 1 else eta[0], design, coef, rows)
+
+
+def _polynomials_at(table: Matrix, cell: Vector, local: Matrix) -> Matrix:
+    """``table`` is (n_channels * n_monomials, n_cells); the result is (n_channels, n)."""
+    by_channel = table.reshape(-1, len(local), table.shape[1])
+    if (found := along_runs(by_channel.T, cell, local)) is not None:
+        return found
+    gathered = by_channel.take(cell.astype(np.intp), axis=2, mode="clip")
+    return np.einsum("han,an->hn", gathered, local)
 
 
 def add_outside(eta: Array, design: Design, coef: Vector, rows: Rows) -> Array:

@@ -17,6 +17,7 @@ from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 
 PART_VALUES = 8_000_000  # of dense rows: a sum by level pays for all the levels with each part
+NEARLY_ALL = 0.8  # share of the coefficients in a cell, from which cells save nothing
 MOST_EXPANDED = 200  # coefficients, for which one product with zeros is quicker
 
 
@@ -96,6 +97,9 @@ def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Matrix:
     """Return x'matrix x for each predictor's row x of the design, (n_predictors, n)."""
     if design.is_sparse:
         return sparse_forms(design, matrix, chunk.rows)[None]
+    if design.n_predictors == 1 and design.n_local > NEARLY_ALL * design.n_coef:
+        parts = dense_parts(design, chunk, np.ones(chunk.rows.n))
+        return np.concatenate([np.vecdot(dense @ matrix, dense) for _, dense in parts])[None]
     predictors, written = local_columns(design)
     by_cell = to_cells(design, matrix) * np.equal.outer(predictors, predictors)
     members = 1.0 * np.equal.outer(np.arange(design.n_predictors), predictors)

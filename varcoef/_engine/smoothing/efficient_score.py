@@ -1,7 +1,7 @@
 """What the data say of some coefficients once all the others are integrated out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,7 +18,6 @@ class EfficientScore:
     score: Vector  # at coefficients of zero
     regression: Matrix  # how all coefficients follow these, (n_coef, size)
     typical: float  # their mean information before the others take their share
-    memo: dict = field(default_factory=dict, init=False)  # for what others derive from it
 
 
 def efficient_score(

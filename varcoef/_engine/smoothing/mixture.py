@@ -19,6 +19,7 @@ GRID = np.linspace(0, 1, 32)  # of log strengths, from the weakest to the strong
 WEAKEST_SIGNAL = 0.3  # less is as good as constant
 DETECTABLE_SIGNAL = 10.0
 STRONGEST_SIGNAL = 1e12
+ROUNDING = 1e-13  # of the typical information
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +57,7 @@ class Mixture:
 
 def mixture(data: EfficientScore, scale: float, prior: Prior, edf_power: float = 0) -> Mixture:
     """``edf_power`` favours priors with more degrees of freedom, for honest intervals."""
-    if id(prior.roots) not in data.memo:  # which holds on to them, so that the id stays theirs
-        data.memo[id(prior.roots)] = prior.roots, *_spectra(data.information, prior)
-    _, values, directions = data.memo[id(prior.roots)]
+    values, directions = _recent_spectra(data, prior)
     score = data.score @ directions
 
     # Strengths are uniform in the logarithm, up to far more than the data could support.
@@ -78,6 +77,14 @@ def mixture(data: EfficientScore, scale: float, prior: Prior, edf_power: float =
         log_weight += edf_power * np.log(edf + 1e-9)
     weight = np.exp(np.maximum(log_weight - log_weight.max(), -300))
     return Mixture(directions, variance, score, weight / weight.sum(), strength)
+
+
+def _recent_spectra(data: EfficientScore, prior: Prior) -> tuple[Matrix, Array]:
+    """They take most of the time, and are often asked for again under the same information."""
+    known = prior.memo.get("spectra")
+    if known is None or np.abs(known[0] - data.information).max() > ROUNDING * data.typical:
+        known = prior.memo["spectra"] = data.information, _spectra(data.information, prior)
+    return known[1]
 
 
 def _spectra(information: Matrix, prior: Prior) -> tuple[Matrix, Array]:

@@ -1,6 +1,6 @@
 """The Gaussian priors over which a curve is averaged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
@@ -44,6 +44,7 @@ class Prior:
     log_weight: Vector
     max_variance: float  # beyond this the curve is implausibly large on the link scale
     ranks: Vector | None = None  # of the roots, if their last columns are zeros
+    memo: dict = field(default_factory=dict, init=False)  # for what others derive from it
 
 
 def single_prior(where: slice | Vector, roughness: Vector, max_variance: float) -> Prior:

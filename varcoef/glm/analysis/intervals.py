@@ -78,7 +78,9 @@ def _open_priors(fit: Fit, any_shape: bool) -> list[Prior]:
         in_components = penalties.components[:, curve.varying].any(axis=0)
         penalized = curve.varying.start + np.flatnonzero(in_components)
         widened = penalized.size and any_shape and not curve.smooth.surface
-        if curve.name in penalties.averaged or widened:
+        if curve.name in penalties.averaged:
+            priors.append(penalties.averaged[curve.name])
+        elif widened:
             priors.append(averaged_prior(curve, penalties.max_variance, fit.training.totals.nobs))
         elif penalized.size:
             diagonal = fit.solution.minimum.penalty.diagonal()[penalized]

@@ -13,6 +13,7 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.formula.quoting import grouping_name
 from varcoef.glm.record.finding import Finding
 
+
 def level_notes(fit: Fit) -> Iterator[str]:
     design, posterior = fit.layout.design, fit.solution.task.posterior
     if isinstance(posterior, Quadrature):
