@@ -18,6 +18,8 @@ from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer
+from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.genmod.bayes_mixed_glm import BinomialBayesMixedGLM
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.miscmodels.tmodel import TLinearModel
 from statsmodels.othermod.betareg import BetaModel
@@ -61,6 +63,8 @@ class Table:
         d["nested"] = d["gaussian"] + rng.normal(size=n_levels)[d["id"]]
         d["serial"] = d["gaussian"] + np.convolve(rng.normal(size=n), 0.8 ** np.arange(30))[:n]
         d["stop"], d["event"] = rng.exponential(np.exp(-eta)), rng.random(n) < 0.7
+        start, slope = rng.normal(size=(2, n_levels))[:, d["id"]]
+        d["answer"] = sim.respond(rng, "binomial", eta + start + slope * d["z1"] / 2)
         self.d, self.plain = d, " + ".join(self.names)
         self.curves = f"vc({self.plain}, u)"
         # The nearest that the peers come: the same curves, but smaller and with no penalty.
@@ -155,6 +159,23 @@ def designs(t):
         yield Door("errors, `fe(id) + fe(year)`", ours, theirs, "pyfixest", True)
 
 
+def binary_panels(t):
+    def errors(terms):
+        return lambda: t.fit("answer", "binomial", terms).bse
+
+    def conditional():
+        X = patsy.dmatrix(f"0 + {t.splines}", t.d)
+        return ConditionalLogit(t.d["answer"], X, groups=t.d["id"]).fit(disp=0).bse
+
+    def variational():
+        effects = {"start": "0 + C(id)", "slope": "0 + C(id):z1"}
+        return BinomialBayesMixedGLM.from_formula(f"answer ~ {t.splines}", effects, t.d).fit_vb()
+
+    yield Door("errors, binary, `fe(id)`", errors(" + fe(id)"), conditional, has_levels=True)
+    ours, peer = errors(" + re(id, 1 + z1)"), "statsmodels, variational"
+    yield Door("errors, binary, `re(id, 1 + z1)`", ours, variational, peer, True)
+
+
 def interfaces(t):
     d, plain = t.d, f"binomial ~ {t.plain} + g"
     glm = lambda: smf.glm(plain, d, family=F.Binomial()).fit()  # noqa: E731
@@ -231,5 +252,6 @@ def reports(t, folder):
 def every_door(table, folder):
     yield from families(table)
     yield from designs(table)
+    yield from binary_panels(table)
     yield from interfaces(table)
     yield from reports(table, folder)

@@ -57,7 +57,7 @@ def ratio(theirs, own):
     except _OutOfTime:
         if not times:
             return f">{limit / own:.0f}"
-    except ValueError, np.linalg.LinAlgError:
+    except ValueError, RecursionError, np.linalg.LinAlgError:
         return "fails"
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -156,6 +156,7 @@ STUDIES = [
     *product(["binomial"], ["re(g)"], (2, 5, 20), (1, 2)),
     *product(["poisson"], ["re(g)"], (2, 20), (2,)),
     *product(["gaussian", "binomial", "poisson"], ["re(g, 1 + x)"], (5, 20), (2,)),
+    *product(["binomial"], ["re(g, 1 + x)"], (5,), (4,)),
     *product(["gaussian", "binomial"], ["re(g, vc(1, u))"], (20,), (2,)),
     *product(["binomial"], ["re(g/h)"], (8,), (2,)),
     *product(["binomial"], ["fe(g)"], (2, 5), (1,)),

@@ -21,6 +21,7 @@ from sklearn.ensemble import (
     StackingClassifier,
     StackingRegressor,
 )
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from sklearn.model_selection import (
@@ -31,7 +32,7 @@ from sklearn.model_selection import (
 )
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 from varcoef.datasets import load_table
@@ -258,9 +259,30 @@ def overhead():
     show(rows, "Fit", 2)
 
 
+def encoder():
+    """Our encoder beside skrub's, which is told to impute and scale numbers as ours does."""
+    from skrub import TableVectorizer
+
+    numeric = make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler())
+    encoders = {"ours": TableEncoder(), "skrub": TableVectorizer(numeric=numeric)}
+    members = [*(pipeline[-1] for _, pipeline in default_members()), LogisticRegression()]
+    rows = {}
+    for name in UCI:
+        X, y = split_table(name, most=3000)
+        rows[name] = {}
+        for label, own in encoders.items():
+            models = (make_pipeline(own, member) for member in members)
+            scores = [cross_val_score(m, X, y, cv=FIVE_FOLDS, error_score="raise") for m in models]
+            rows[name][f"accuracy, {label}"] = 100 * np.mean(scores)
+        ours, theirs = (fit_seconds(e, X, y) for e in (TableEncoder(), TableVectorizer()))
+        rows[name]["skrub's time / ours"] = theirs / ours
+    table = pd.DataFrame(rows)
+    show(rows | {"mean": table.mean(axis=1), "median": table.median(axis=1)}, "Table", 1)
+
+
 PARTS = {
     part.__name__: part
-    for part in (simulation, real, overhead, sequential, sequential_time, learning_rate)
+    for part in (simulation, real, overhead, sequential, sequential_time, learning_rate, encoder)
 }
 
 if __name__ == "__main__":

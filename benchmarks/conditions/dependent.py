@@ -106,6 +106,7 @@ SERIES = {
     "AR2": partial(series, noise=ar(0.4, 0.4)),
     "MA": partial(series, noise=moving_average([1, 0.8])),
     "long memory": partial(series, noise=moving_average(LONG_MEMORY)),
+    "long memory, 2000": partial(series, noise=moving_average(LONG_MEMORY), n=2000),
     "gaps": gaps,
     "panel": panel,
     "Poisson series": partial(series, noise=ar(0.7), family="poisson"),
