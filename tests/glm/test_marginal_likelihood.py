@@ -97,3 +97,15 @@ def test_rare_events_with_several_small_variances_converge(seed):
     assert fit(
         "y ~ x + re(g, 1 + x) + re(h)", {"y": y, "x": x, "g": g, "h": h}, "poisson"
     ).converged
+
+
+@pytest.mark.parametrize("effects", ["re(row)", "re(row) + re(g)"])
+def test_a_curve_beside_an_effect_for_each_count(effects):
+    rng, row = np.random.default_rng(0), np.arange(600)
+    x, u, g = rng.normal(size=600), rng.random(600), row // 6
+    eta = 0.7 * x + np.sin(6 * u) + rng.normal(size=100)[g] + rng.normal(size=600) - 1
+    data = {"y": rng.poisson(np.exp(eta)), "x": x, "u": u, "g": g, "row": row}
+    results = fit(f"y ~ x + vc(1, u) + {effects}", data, "poisson")
+    assert results.converged and results.scale == 1
+    assert results.params["x"] == pytest.approx(0.7, abs=0.2)
+    assert results.variance_components.sum() == pytest.approx(2, rel=0.3)

@@ -43,11 +43,14 @@ def test_level_where_noise_fans_out_or_a_weak_effect_is_left_out(name):
     assert rejections(name, 400).max() < 9.5
 
 
-def test_an_effect_of_the_modifier_too_weak_to_find_is_still_allowed_for():
+@pytest.mark.parametrize(
+    ("effect", "mean"), [("0.6 * u", 3), ("sin(6.3 * u)", 5), ("2 * exp(-100 * (u - 0.4)**2)", 20)]
+)
+def test_an_effect_of_the_modifier_that_a_curve_could_hide_is_allowed_for(effect, mean):
     def p_constant(seed):
         rng = np.random.default_rng(seed)
-        u, z = rng.random(200), rng.normal(3, 1, 200)
-        results = fit("y ~ vc(z, u)", {"y": z + 0.6 * u + rng.normal(size=200), "z": z, "u": u})
+        frame = pd.DataFrame({"u": rng.random(200), "z": rng.normal(mean, 1, 200)})
+        results = fit("y ~ vc(z, u)", frame.assign(y=rng.normal(frame.eval(f"z + {effect}"))))
         return results.curve_table()["p_constant"].item()
 
     assert np.mean([p_constant(seed) < 0.05 for seed in range(40)]) <= 0.15

@@ -226,3 +226,10 @@ def test_level_beside_what_the_model_only_approaches(name, curve):
     cases = (draw(name, seed) for seed in range(120))
     tables = (fit(case.formula, case.frame).curve_table() for case in cases)
     assert np.mean([t.loc[f"vc({curve}, u)", "p_constant"] < 0.05 for t in tables]) < 0.12
+
+
+def test_runs_in_a_binary_series_are_a_process():
+    rng, u = np.random.default_rng(0), np.linspace(0, 1, 400)
+    for _ in range(8):
+        y = 1 * (autoregression(rng, 400, 0.85) > 0.5)
+        assert fit("y ~ vc(1, u)", {"y": y, "u": u}, "binomial").autocorrelation > 0.2

@@ -14,6 +14,7 @@ from varcoef._engine.fitting.task import Task
 from varcoef._engine.inference.uncertainty import Uncertainty
 
 SETTLED_CHANGE = np.log(1.25)  # a dispersion that changes by less would hardly change a curve
+ROWS_PER_EFFECT = 3  # that it takes to tell overdispersion from the levels' own variance
 UNMOVED = 1e-3  # a chi-square for each degree of freedom of the variance
 
 Curves = list[tuple[slice, Vector]]  # the varying coefficients of each, and their roughness
@@ -27,7 +28,7 @@ def calibrated_run(
     if not curves or variance.is_the_models(task) or task.penalties.method == "cv":
         solution = run(task)
         return solution, solution
-    rough = replace(_with_dispersion(task, start), family=with_free_scale(family), integrates=False)
+    rough = replace(with_free_scale(_with_dispersion(task, start)), integrates=False)
     pilot = run(rough)
     pilot = replace(pilot, task=replace(pilot.task, integrates=task.integrates))
     family = replace(pilot.task.family, quasi=family.quasi)
@@ -65,11 +66,18 @@ def _still_holds(uncertainty: Uncertainty, solution: Solution) -> bool:
     return moved < UNMOVED * uncertainty.df and solution.task.design.timeline is None
 
 
-def with_free_scale(family: Family) -> Family:
-    """A pass over several predictors has no Pearson's sum, so their scale stays as it is."""
+def with_free_scale(task: Task) -> Task:
+    """A pass over several predictors has no Pearson's sum, so their scale stays as it is.
+
+    So does that beside many random effects, which would take all of it and fit each row exactly.
+    """
+    family, design = task.family, task.design
+    crowded = ROWS_PER_EFFECT * design.n_level_effects > task.totals.n_rows
     if family.estimates_parameter or family.n_predictors > 1:
-        return family
-    return replace(family, quasi=family.discrete)
+        return task
+    if crowded and design.has_random_effects:
+        return task
+    return replace(task, family=replace(family, quasi=family.discrete))
 
 
 def _with_dispersion(task: Task, dispersion: Vector | None) -> Task:

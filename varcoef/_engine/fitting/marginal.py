@@ -81,7 +81,8 @@ def integrated(task: Task, start: Solution) -> Solution:
                 break
             state = (state + good) / 2
         else:
-            return replace(start, convergence=stopped("no_descent", n_iter))
+            own = replace(start.task, family=task.family)  # a pilot's may have a free scale
+            return replace(start, task=own, convergence=stopped("no_descent", n_iter))
         task, model, good, state[n_coef:-1] = moved, trial, state, _evened(task, point)
         choice = damping.choose(model, replace(strengths, level_rho=point))
         strengths, minimum, levels, settled = choice

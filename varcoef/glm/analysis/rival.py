@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from varcoef._engine.arrays import Matrix
+from varcoef._engine.arrays import TINY, Matrix
 from varcoef._engine.design.basis import Basis, monomials
 from varcoef._engine.rows.rows import Rows
 from varcoef.glm.fitting.fit import Fit
@@ -16,6 +16,8 @@ from varcoef.glm.terms.curve import Curve
 
 N_POWERS, ROWS_PER_POWER = 4, 30  # of a multiplier, beyond the first
 N_BASELINE_FUNCTIONS = (3, 8)  # of a modifier: the cube root of the rows, within these bounds
+LIKE_A_CONSTANT = 0.5  # share of the multipliers' mean squares that their means make up
+ROWS_PER_FUNCTION, MOST_FUNCTIONS = 10, 40  # beside such multipliers
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,17 +49,29 @@ def _baselines(fit: Fit) -> Iterator[Rival]:
     curves = [c for c in _main_curves(fit) if not encoder.blocks[c.block].over_follow_up]
     own = (c for c in curves if not c.column.parts or encoder.is_factor(c.column))
     covered = set(encoder.inputs(code for curve in own for code in curve.smooth.modifiers))
-    count = int(np.clip(fit.training.totals.nobs ** (1 / 3), *N_BASELINE_FUNCTIONS))
     first = {curve.smooth.modifiers: curve for curve in reversed(curves) if curve.n_varying}
     for codes, curve in reversed(first.items()):
         if covered.isdisjoint(encoder.inputs(codes)):
             smooth, order = curve.smooth, np.argsort(curve.smooth.shrinking, kind="stable")
-            pieces = smooth.basis.pieces[..., 1 + order[: count * len(codes)]]
+            pieces = smooth.basis.pieces[
+                ..., 1 + order[: _n_functions(fit, curve.block) * len(codes)]
+            ]
             columns = partial(_functions, replace(smooth.basis, pieces=pieces), curve.block)
             periods = [axis.length if axis.kind == "cyclic" else None for axis in smooth.axes]
             period = f", period={periods[0] if len(periods) == 1 else tuple(periods)}"
             term = f"vc(1, {', '.join(codes)}{period if any(periods) else ''})"
             yield Rival("intercept", term, pieces.shape[2], columns)
+
+
+def _n_functions(fit: Fit, block: int) -> int:
+    """Multipliers that resemble a constant would pass on even the finest effect to their curves."""
+    totals = fit.training.totals
+    count = int(np.clip(totals.nobs ** (1 / 3), *N_BASELINE_FUNCTIONS))
+    moments = totals.columns[block]
+    resemblance = moments.mean**2 / (moments.mean**2 + moments.squares / moments.count + TINY)
+    if resemblance.sum() < LIKE_A_CONSTANT:
+        return count
+    return int(np.clip(totals.nobs / ROWS_PER_FUNCTION, count, MOST_FUNCTIONS))
 
 
 def _functions(basis: Basis, block: int, rows: Rows) -> Matrix:

@@ -97,7 +97,7 @@ def _lasso_path(
     penalties = replace(penalties, fixed=fixed, constraints=penalties.constraints[:0], method="cv")
     task = make_task(training, layout, options, penalties)
     if not options.score_variance.is_the_models(task):
-        task = replace(task, family=with_free_scale(task.family))
+        task = with_free_scale(task)
     # Further rounds would only chase the noise of the folds, and the refit does the converging.
     lasso = GroupLasso(groups, typical, strength, rounds=1 if training.family.linear else 2)
     task = with_folds(task, training, options.cv, options.seed)

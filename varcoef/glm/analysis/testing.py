@@ -14,8 +14,8 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.finding import Finding
 from varcoef.glm.terms.curve import Curve
 
-# Tests allow for all of a rival once it is this significant. Below that they allow for its two
-# smoothest columns alone, since every further one costs power.
+# Tests allow for all powers of a multiplier once they are this significant. Below that they allow
+# for its square and cube alone, since every further column costs power.
 ALLOWED_LEVEL = 0.05
 ALARM_LEVEL = 0.005  # of the test of each rival, so that a sound model rarely raises any alarm
 # A rival explains a curve's variation if allowing for it takes the p-value from below the first
@@ -59,9 +59,10 @@ def constancy(fit: Fit, names: Collection[str]) -> dict[str, float]:
 def _reported(hypotheses: Hypotheses, p_rival: dict[Rival, float]) -> Tests:
     """A nonlinear effect is still an effect, so only the test of constancy allows for one."""
     layout, prepared = hypotheses.fit.layout, {}
-    clear = [rival for rival, p in p_rival.items() if p < ALLOWED_LEVEL]
+    baselines = [rival for rival in p_rival if rival.kind == "intercept"]
+    clear = [rival for rival, p in p_rival.items() if p < ALLOWED_LEVEL or rival in baselines]
     unclear = [rival for rival in p_rival if rival not in clear]
-    minimum = hypotheses.allowing_for(_baselines(clear), in_part=_baselines(unclear))
+    minimum = hypotheses.allowing_for(baselines)
     flexible = hypotheses.allowing_for(clear, in_part=unclear)
     terms: dict[str, list[Curve]] = {}
     for curve in layout.curves:
@@ -77,10 +78,6 @@ def _reported(hypotheses: Hypotheses, p_rival: dict[Rival, float]) -> Tests:
     for (test, name), p in hypotheses.p_values(prepared).items():
         tests[test][name] = p
     return tests
-
-
-def _baselines(rivals: list[Rival]) -> list[Rival]:
-    return [rival for rival in rivals if rival.kind == "intercept"]
 
 
 def _weigh_rivals(

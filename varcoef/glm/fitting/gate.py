@@ -32,6 +32,9 @@ class _Bar(NamedTuple):
 
 # The more a modifier looks like time, the less evidence is needed.
 DATES, STEPS, ANY_NUMBERS = _Bar(1.5, 2e-5), _Bar(2.2, 2e-3), _Bar(4.0, 2e-3)
+# A process gives responses of 0 or 1 long runs, which look like steps. A curve with fewer rows
+# than this for each degree of freedom only traces them.
+BINARY_ROWS_PER_EDF = 20
 
 
 def look_for_time(fit: Fit) -> tuple[Fit, Fit | None]:
@@ -50,7 +53,9 @@ def look_for_time(fit: Fit) -> tuple[Fit, Fit | None]:
     while score > STEPS.score and (training := grown(finer.training, block)) is not None:
         finer = fit_once(training, training.layout(True), fit.options, before=finer)
         score = scores_along(finer.solution, {block: _absorbing(finer, block)})[block]
-    return (start, whitened) if score > ANY_NUMBERS.score else (finer, None)
+    totals = fit.training.totals
+    traces_runs = totals.binary and BINARY_ROWS_PER_EDF * _absorbing(finer, block) > totals.nobs
+    return (start, whitened) if score > ANY_NUMBERS.score or traces_runs else (finer, None)
 
 
 def _absorbing(fit: Fit, block: int) -> float:
