@@ -127,7 +127,7 @@ def mended(
     means, kinds = task.design.level_effects(coef), consecutive([r for _, r in system.shapes])
     correction, changes = np.zeros_like(system.root), []
     for k, grid in enumerate(level_grids(task, coef, system, scale)):
-        share = np.interp(grid.mean_variance(task.source), [NARROW, WIDE], [0, 1])
+        share = float(np.interp(grid.mean_variance(task.source), [NARROW, WIDE], [0, 1]))
         if not share:
             continue
         posterior = softmax(grid.log_posterior(task.source), axis=0)
