@@ -7,6 +7,7 @@ whole design, however many knots there are. The other blocks join as they are.
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.linalg import blas
 
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.basis import monomials
@@ -99,7 +100,8 @@ def quadratic_forms(design: Design, matrix: Matrix, chunk: Chunk) -> Matrix:
         return sparse_forms(design, matrix, chunk.rows)[None]
     if design.n_predictors == 1 and design.n_local > NEARLY_ALL * design.n_coef:
         parts = dense_parts(design, chunk, np.ones(chunk.rows.n))
-        return np.concatenate([np.vecdot(dense @ matrix, dense) for _, dense in parts])[None]
+        folded = np.asfortranarray(np.triu(matrix) + np.triu(matrix, 1))  # for half the work
+        return np.concatenate([np.vecdot(blas.dtrmm(1, folded, X.T).T, X) for _, X in parts])[None]
     predictors, written = local_columns(design)
     by_cell = to_cells(design, matrix) * np.equal.outer(predictors, predictors)
     members = 1.0 * np.equal.outer(np.arange(design.n_predictors), predictors)

@@ -1,6 +1,6 @@
 """Add columns to a solution without refitting it, so that tests can allow for them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -21,12 +21,14 @@ from varcoef._engine.solve.minimum import solve
 HELD = 1e12  # times its information: the penalty that keeps an added column out of the fit
 
 
-def widened(solution: Solution, columns: Callable[[Rows], Matrix], n_columns: int) -> Solution:
-    """The new coefficients come last, at zero."""
+Columns = Callable[[Rows], Matrix]
+
+
+def widened(solution: Solution, added: Mapping[Columns, int]) -> Solution:
+    """Each of ``added`` gives a block of so many columns. Their coefficients come last, at zero."""
     task, n_coef = solution.task, solution.task.design.n_coef
-    design = replace(
-        task.design, blocks=(*task.design.blocks, Block(CONSTANT, np.zeros(n_columns)))
-    )
+    blocks = (Block(CONSTANT, np.zeros(size)) for size in added.values())
+    design = replace(task.design, blocks=(*task.design.blocks, *blocks))
     n_added = design.n_coef - n_coef
 
     def padded(array: Array) -> Array:
@@ -40,7 +42,7 @@ def widened(solution: Solution, columns: Callable[[Rows], Matrix], n_columns: in
         level_prior=task.penalties.level_prior,
         n_absorbed=task.penalties.n_absorbed,
     )
-    source = task.source.viewed(partial(_with_columns, columns, tile_rows(design.n_local)))
+    source = task.source.viewed(partial(_with_columns, list(added), tile_rows(design.n_local)))
     task = replace(task, source=source, design=design, penalties=penalties)
     coef = np.r_[padded(solution.coef[:n_coef]), solution.coef[n_coef:]]
     model = replace(solution.model, gram=task.gram(coef), at=coef, penalties=penalties)
@@ -51,6 +53,6 @@ def widened(solution: Solution, columns: Callable[[Rows], Matrix], n_columns: in
     return replace(solution, task=task, coef=coef, model=model, levels=levels, minimum=minimum)
 
 
-def _with_columns(columns: Callable[[Rows], Matrix], size: int, chunk: Chunk) -> Chunk:
-    blocks = (*chunk.rows.blocks, BlockRows(columns(chunk.rows)))
+def _with_columns(added: list[Columns], size: int, chunk: Chunk) -> Chunk:
+    blocks = (*chunk.rows.blocks, *(BlockRows(columns(chunk.rows)) for columns in added))
     return replace(chunk, rows=chunk.rows._replace(blocks=blocks), tile_rows=size)

@@ -13,7 +13,7 @@ from varcoef._engine.inference.significance import Significance, p_values, signi
 from varcoef._engine.inference.widening import HELD, widened
 from varcoef._engine.solve.linear_algebra import symmetric_root
 from varcoef._engine.solve.minimum import Minimum, solve
-from varcoef.glm.analysis.rival import Rival, rival_columns
+from varcoef.glm.analysis.rival import Rival
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.terms.curve import Curve
 
@@ -32,14 +32,14 @@ class Hypotheses:
     """The tests of a fit, each of which may allow for some rivals."""
 
     def __init__(self, fit: Fit, variance: ScoreVariance, rivals: list[Rival]) -> None:
-        self.fit, solution, n_coef = fit, fit.solution, fit.layout.design.n_coef
+        self.fit, solution = fit, fit.solution
         if rivals:
-            n_columns = sum(rival.size for rival in rivals)
-            solution = widened(solution, partial(rival_columns, rivals), n_columns)
-        wider = solution.task.design
-        added = np.arange(n_coef, wider.n_coef).reshape(len(wider.predictors), -1)
-        ends = np.cumsum([rival.size for rival in rivals], dtype=int)
-        self.positions = {r: added[:, e - r.size : e].T for r, e in zip(rivals, ends, strict=True)}
+            solution = widened(solution, {rival.columns: rival.size for rival in rivals})
+        added = solution.task.design.slices[len(fit.layout.design.blocks) :]
+        self.positions = {
+            rival: np.arange(where.start, where.stop).reshape(-1, rival.size).T
+            for rival, where in zip(rivals, added, strict=True)
+        }
         self.center = solution.task.penalties.center
         self.uncertainty = variance.what_runs(solution.task).uncertainty(solution)
         self.dispersion = self.uncertainty.dispersion(fit.varying)

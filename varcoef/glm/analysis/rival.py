@@ -35,10 +35,6 @@ def find_rivals(fit: Fit) -> list[Rival]:
     return [*_baselines(fit), *_nonlinearities(fit)]
 
 
-def rival_columns(rivals: list[Rival], rows: Rows) -> Matrix:
-    return np.vstack([rival.columns(rows) for rival in rivals])
-
-
 def _main_curves(fit: Fit) -> list[Curve]:
     return [curve for curve in fit.layout.curves if not curve.submodel]
 
@@ -109,9 +105,12 @@ def _powers(block: int, own: list[int], mean: float, sd: float, count: int, rows
     """The inverse sine keeps a skewed multiplier's far values from taking all the powers."""
     part = rows.blocks[block]
     x = (part.z[own] if part.slots is None else part.z * np.isin(part.slots, own)).sum(axis=0)
-    x = (x - mean) / sd
-    t = np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)  # np.arcsinh takes twice as long
+    x -= mean
+    x /= sd
     powers = np.empty((count, rows.n))
+    root = np.sqrt(np.square(x, out=powers[0]) + 1, out=powers[0])
+    root += np.abs(x)
+    t = np.copysign(np.log(root, out=root), x, out=x)  # np.arcsinh takes twice as long
     for before, power in pairwise([t, *powers]):
         np.multiply(before, t, out=power)
     return powers
