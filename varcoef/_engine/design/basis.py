@@ -15,7 +15,7 @@ NODES, NODE_WEIGHTS = (_nodes + 1) / 2, _weights / 2  # exact on [0, 1] up to de
 _POWERS = np.vander(NODES, 4, increasing=True)
 _DERIVATIVE = np.diag([1.0, 2.0, 3.0], k=1)  # monomial coefficients of p to those of p'
 _BERNSTEIN = np.array([[3, 0, 0, 0], [3, 1, 0, 0], [3, 2, 1, 0], [3, 3, 3, 3]]) / 3
-LONG_RUN = 300  # rows of one cell, which repay a product of their own
+LEAST_RUN = 300  # rows of one cell, which repay a product of their own
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def monomials(t: Matrix, beyond: bool = False) -> Matrix:
 def along_runs(pieces: Array, cell: Vector, local: Matrix) -> Matrix | None:
     """Evaluate polynomials at rows that come in long runs of one cell, (n_polynomials, n)."""
     changes = cell[1:] != cell[:-1]
-    if (np.count_nonzero(changes) + 1) * LONG_RUN > len(cell):
+    if (np.count_nonzero(changes) + 1) * LEAST_RUN > len(cell):
         return None
     values = np.empty((pieces.shape[2], len(cell)))
     for start, stop in pairwise([0, *(np.flatnonzero(changes) + 1).tolist(), len(cell)]):

@@ -20,7 +20,6 @@ from varcoef._engine.solve.minimum import solve
 
 HELD = 1e12  # times its information: the penalty that keeps an added column out of the fit
 
-
 Columns = Callable[[Rows], Matrix]
 
 
