@@ -49,9 +49,8 @@ def _baselines(fit: Fit) -> Iterator[Rival]:
     for codes, curve in reversed(first.items()):
         if covered.isdisjoint(encoder.inputs(codes)):
             smooth, order = curve.smooth, np.argsort(curve.smooth.shrinking, kind="stable")
-            pieces = smooth.basis.pieces[
-                ..., 1 + order[: _n_functions(fit, curve.block) * len(codes)]
-            ]
+            count = _n_functions(fit, curve.block) * len(codes)
+            pieces = smooth.basis.pieces[..., 1 + order[:count]]
             columns = partial(_functions, replace(smooth.basis, pieces=pieces), curve.block)
             periods = [axis.length if axis.kind == "cyclic" else None for axis in smooth.axes]
             period = f", period={periods[0] if len(periods) == 1 else tuple(periods)}"
@@ -64,7 +63,8 @@ def _n_functions(fit: Fit, block: int) -> int:
     totals = fit.training.totals
     count = int(np.clip(totals.nobs ** (1 / 3), *N_BASELINE_FUNCTIONS))
     moments = totals.columns[block]
-    resemblance = moments.mean**2 / (moments.mean**2 + moments.squares / moments.count + TINY)
+    size = moments.root_mean_square(np.zeros_like(moments.mean))
+    resemblance = (moments.mean / (size + TINY)) ** 2
     if resemblance.sum() < LIKE_A_CONSTANT:
         return count
     return int(np.clip(totals.nobs / ROWS_PER_FUNCTION, count, MOST_FUNCTIONS))
