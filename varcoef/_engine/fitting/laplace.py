@@ -70,6 +70,11 @@ class Laplace(Posterior):
             found[predictor] = (down - up) / (4 * step)
         return found.reshape(mode.shape)
 
+    def pulls_by_level(self, predictor: Callable[[Rows], Array], chunk: Chunk) -> Vector:
+        with np.errstate(all="ignore"):
+            pull = self.pull(chunk.rows, predictor(chunk.rows))
+        return level_rows(self.design, chunk.rows, pull).sum(axis=0)
+
     def variance(self, rows: Rows) -> Array:
         """Return the covariance of the effects' parts in each row's predictors, (m, m, n)."""
         m, design = self.design.n_predictors, self.design
@@ -129,19 +134,13 @@ def by_laplace(
         penalty=float((system.standardized(modes) ** 2).sum()),
     )
     predictor = task.predictor(np.r_[coef[:n_coef], modes])
-    pulls = task.source.reduce(partial(_pulls_by_level, posterior, predictor))
+    pulls = task.source.reduce(partial(posterior.pulls_by_level, predictor))
     skew = system.solve(pulls[:, None])[0][:, 0]
     # The working model takes the squares of the means, which hold those of the skew.
     correction = system.outer(system.pull(skew), system.pull(skew)) / scale
     posterior = replace(posterior, skew=skew, correction=correction)
     coef = np.r_[coef[:n_coef], modes + skew]
     return posterior, coef, replace(task, posterior=posterior).gram(coef)
-
-
-def _pulls_by_level(posterior: Laplace, predictor: Callable[[Rows], Array], chunk: Chunk) -> Vector:
-    with np.errstate(all="ignore"):
-        pull = posterior.pull(chunk.rows, predictor(chunk.rows))
-    return level_rows(posterior.design, chunk.rows, pull).sum(axis=0)
 
 
 def _modes(

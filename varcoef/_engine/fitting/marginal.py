@@ -21,6 +21,7 @@ from varcoef._engine.fitting.laplace import by_laplace
 from varcoef._engine.fitting.posterior import Posterior
 from varcoef._engine.fitting.propagation import by_propagation, can_propagate
 from varcoef._engine.fitting.quadrature import by_quadrature
+from varcoef._engine.fitting.reweighting import by_reweighting, can_reweight
 from varcoef._engine.fitting.separation import DIVERGING_STEP
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
@@ -49,6 +50,8 @@ def _method(task: Task) -> Callable[..., tuple[Posterior, Vector, Gram]]:
         return by_quadrature
     if can_propagate(task):
         return by_propagation
+    if can_reweight(task):
+        return by_reweighting
     return by_conditioning if can_condition(task) else by_laplace
 
 

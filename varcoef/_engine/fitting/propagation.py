@@ -20,8 +20,9 @@ from varcoef._engine.design.level_kernels import level_rows
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
-from varcoef._engine.fitting.level_grid import level_grids, mended
+from varcoef._engine.fitting.level_grid import mended
 from varcoef._engine.fitting.posterior import Posterior
+from varcoef._engine.fitting.site_grid import site_grids
 from varcoef._engine.fitting.sites import Sites, moved, node_moves, relative
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
@@ -81,7 +82,7 @@ class Propagation(Posterior):
 
     def shortfall(self, solution: Solution) -> float:
         """With it, a model whose other variances are zero has the likelihood of the smaller one."""
-        grids = level_grids(solution.task, solution.coef, solution.levels.system, self.scale)
+        grids = site_grids(solution.task, solution.coef, solution.levels.system, self.scale)
         return sum(grid.log_gain(solution.task.source) for grid in grids)
 
 
@@ -126,5 +127,5 @@ def by_propagation(
             system = replace(system, sums=kept + system.sums.combined(new))
     coef, correction = np.r_[coef[:n_coef], means], posterior.correction
     if gram.finite:
-        gram, correction = mended(task, coef, system, scale, gram)
+        gram, correction = mended(task, coef, system, gram, site_grids(task, coef, system, scale))
     return replace(posterior, log_det=system.log_det, correction=correction), coef, gram

@@ -41,7 +41,7 @@ class LevelSystem:
         return [whole[where, where] for where in consecutive(sizes)]
 
     @cached_property
-    def _inverse_roots(self) -> list[Matrix]:
+    def inverse_roots(self) -> list[Matrix]:
         return [np.linalg.inv(root) * (self.root is not None) for root in self.roots]
 
     @cached_property
@@ -72,11 +72,11 @@ class LevelSystem:
 
     def standardized(self, effects: Array) -> Array:
         """Return what has the prior's penalty as its sum of squares."""
-        return blockwise(self._inverse_roots, self.shapes, effects)
+        return blockwise(self.inverse_roots, self.shapes, effects)
 
     def pull(self, effects: Array) -> Array:
         """Multiply by the prior's precision."""
-        transposed = [inverse.T for inverse in self._inverse_roots]
+        transposed = [inverse.T for inverse in self.inverse_roots]
         return blockwise(transposed, self.shapes, self.standardized(effects))
 
     def solve(self, right: Matrix) -> tuple[Matrix, Matrix]:

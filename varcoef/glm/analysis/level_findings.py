@@ -8,6 +8,7 @@ from varcoef._engine.fitting.absorbing import DECIDED
 from varcoef._engine.fitting.conditioning import Conditioning
 from varcoef._engine.fitting.propagation import Propagation
 from varcoef._engine.fitting.quadrature import Quadrature
+from varcoef._engine.fitting.reweighting import Reweighting
 from varcoef._engine.inference.level_variances import at_bounds, unidentified
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.formula.quoting import grouping_name
@@ -20,6 +21,8 @@ def level_notes(fit: Fit) -> Iterator[str]:
         yield f"The random intercept is integrated out by quadrature, {len(posterior.nodes)} nodes."
     elif isinstance(posterior, Propagation):
         yield "The random effects are integrated out by expectation propagation."
+    elif isinstance(posterior, Reweighting):
+        yield "The random effects are integrated out by quadrature around their modes."
     elif isinstance(posterior, Conditioning):
         name = grouping_name(fit.layout.encoder.level_columns[0].grouping)
         yield f"The likelihood is conditional on the successes in each level of {name}."

@@ -1,0 +1,134 @@
+"""The grid that mends Laplace's method, where a level has effects on several classes.
+
+Most classes have few rows in a small group, or none. The posterior is then far from normal at its
+mode, which leaves the standard deviations up to an eighth low.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+from scipy.special import ndtri
+lazy from scipy.stats import qmc
+
+from varcoef._engine.arrays import Array, Matrix, Vector
+from varcoef._engine.design.kernels import add_level_effects
+from varcoef._engine.design.level_sums import blockwise
+from varcoef._engine.families.derivatives import Derivatives
+from varcoef._engine.fitting.laplace import Laplace
+from varcoef._engine.fitting.level_grid import LevelGrid, pairs
+from varcoef._engine.fitting.sites import mean_score
+from varcoef._engine.fitting.task import Task
+from varcoef._engine.hermite import product_nodes
+from varcoef._engine.rows.rows import Rows
+from varcoef._engine.solve.level_covariance import unlinked
+from varcoef._engine.solve.level_system import LevelSystem
+
+N_NODES = {2: 7, 3: 5}  # along each axis, by the number of axes
+N_POINTS = 128  # for more axes; but no fewer than four for each
+TRUSTED = 0.75  # share of the mode's information in the grid, since the tails are the prior's
+
+
+@dataclass(frozen=True, eq=False)
+class ModeGrid(LevelGrid):
+    """The other factors' effects are at their modes."""
+
+    narrow = 0.2
+
+    laplace: Laplace  # of this factor alone
+    excess: Matrix  # of the effects' summed products under the grid's weights, over Laplace's
+
+    def misfit(self, rows: Rows) -> Matrix:
+        skew = self.laplace.skew
+        mode = add_level_effects(self.predictor(rows), self.design, -skew, rows)
+        halves = np.array([own.half_deviance for own in self._at_nodes(rows)])
+        return (self.family.derivatives(rows, mode).half_deviance - halves) / self.scale
+
+    def change_of_score(self, posterior: Matrix, rows: Rows) -> Matrix:
+        level = rows.level[self.factor]
+        by_level = mean_score(self._at_nodes(rows), (shares[level] for shares in posterior))
+        return by_level - self.laplace.score(rows, self.predictor(rows))
+
+    def change_of_squares(self, posterior: Matrix) -> Matrix:
+        return super().change_of_squares(posterior) + self.excess
+
+    def _at_nodes(self, rows: Rows) -> Iterator[Derivatives]:
+        sds, middle = self.sds(rows).reshape(len(self.steps), -1), self.predictor(rows)
+        for node in self.nodes:
+            eta = middle.copy()
+            eta[self.design.main] += (node @ sds).reshape(-1, rows.n)
+            yield self.family.derivatives(rows, eta)
+
+
+def mode_grids(
+    task: Task, coef: Vector, system: LevelSystem, laplace: Laplace
+) -> Iterator[ModeGrid]:
+    """``coef`` holds the effects' means under ``laplace``."""
+    design, scale = task.design, laplace.scale
+    fixed, modes = coef[: design.n_coef], coef[design.n_coef :] - laplace.skew
+    for k, (root, within) in enumerate(zip(system.roots, system.sums.within, strict=True)):
+        information, identity = root.T @ within[0] @ root, np.eye(len(root))
+        variance = scale * root @ np.linalg.solve(identity + information, root.T)
+        alone = laplace
+        if design.factors[1:]:
+            alone = _of_one_factor(task, np.r_[fixed, modes], laplace, k, variance)
+        mode, skew = design.level_effects(modes)[k], design.level_effects(alone.skew)[k]
+
+        # Until the grid is made, effects are in the prior's standard deviations.
+        axes = np.linalg.inv(np.linalg.cholesky(identity + TRUSTED * information)).mT
+        axes, nodes, log_weights = _rule(axes)
+        inverse = system.inverse_roots[k].T / np.sqrt(scale)
+        log_prior = _log_prior(nodes, axes, (mode + skew) @ inverse, mode @ inverse)
+        log_volume = np.linalg.slogdet(axes.mT @ (identity + information) @ axes)[1] / 2
+        steps = np.sqrt(scale) * root @ axes
+        yield ModeGrid(
+            design=design,
+            family=task.family,
+            scale=scale,
+            predictor=task.predictor(np.r_[fixed, modes + alone.skew]),
+            factor=k,
+            means=mode + skew,
+            steps=steps.T,
+            nodes=nodes,
+            log_weights=log_weights[:, None] + log_prior + log_volume,
+            laplace=alone,
+            excess=(steps @ steps.mT - variance).sum(axis=0) + skew.T @ skew,
+        )
+
+
+def _of_one_factor(task: Task, coef: Vector, laplace: Laplace, k: int, variance: Array) -> Laplace:
+    """Take the other factors' effects as known."""
+    shapes = [factor.shape for factor in task.design.factors]
+    blocks = [variance if j == k else np.zeros((n, r, r)) for j, (n, r) in enumerate(shapes)]
+    alone = replace(laplace, covariance=unlinked(blocks))
+    pulls = task.source.reduce(partial(alone.pulls_by_level, task.predictor(coef)))
+    return replace(alone, skew=blockwise(blocks, shapes, pulls) / laplace.scale)
+
+
+def _log_prior(nodes: Matrix, axes: Array, middle: Matrix, mode: Matrix) -> Matrix:
+    """Return it at each node, less that at the mode, and less the log of the nodes' own density."""
+    squares = np.tensordot(pairs(nodes), axes.mT @ axes - np.eye(nodes.shape[1]), ((1, 2), (1, 2)))
+    squares += 2 * nodes @ np.vecmat(middle, axes).T + np.sum(middle**2 - mode**2, axis=1)
+    return -squares / 2
+
+
+def _rule(axes: Array) -> tuple[Array, Matrix, Vector]:
+    """Return each level's axes, (n_levels, r, r), the nodes, and their log weights."""
+    r = axes.shape[1]
+    if r in N_NODES:
+        return axes, *product_nodes(N_NODES[r], r)
+    # Each level has the points turned its own way, so that their errors cancel over the levels.
+    turns = np.linalg.qr(np.random.default_rng(0).normal(size=axes.shape)).Q
+    points = _points(r)
+    return axes @ turns, points, np.full(len(points), -np.log(len(points)))
+
+
+@cache
+def _points(n_axes: int) -> Matrix:
+    """Return Sobol's and their opposites, with exactly the normal's mean and variance."""
+    exponent = int(np.ceil(np.log2(max(N_POINTS, 4 * n_axes) / 2)))
+    half = ndtri(qmc.Sobol(n_axes, rng=0).random_base2(exponent))
+    left, _, right = np.linalg.svd(half, full_matrices=False)
+    half = left @ right * np.sqrt(len(half))
+    return np.vstack([half, -half])
