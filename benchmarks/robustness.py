@@ -25,6 +25,7 @@ SETS = {
     "families": untuned.FAMILIES,
     "terms": untuned.TERMS,
     "designs": untuned.DESIGNS,
+    "shocks": untuned.SHOCKS,
 }
 TESTS = ["p_constant", "p_zero", "p_equal"]
 

@@ -213,6 +213,18 @@ def panel(rng, count, term=""):
     return case(d, y, f"{BOTH}{term}", time="u", groups="s")
 
 
+def regions(rng, count, length, share, family="gaussian"):
+    """The series join at different times. They share x, and that part of their errors' variance."""
+    s, t = np.arange(count).repeat(length), np.tile(np.arange(length), count)
+    d = columns(rng, len(s)).assign(s=s, u=t / length, x=autoregression(rng, length, 0.8)[t])
+    own = np.concatenate([autoregression(rng, length, 0.4) for _ in range(count)])
+    noise = np.sqrt(share) * autoregression(rng, length, 0.5, 0.2)[t] + np.sqrt(1 - share) * own
+    y = eta(d) + 0.5 * noise
+    y = y if family == "gaussian" else rng.poisson(np.exp(y))
+    joined = t >= rng.integers(0, length // 3, count)[s] * (s > 0)
+    return case(d[joined], y[joined], family=family, time="u", groups="s")
+
+
 FAMILIES = {
     **{f"{name}, shape by x": partial(gamma, family=name) for name in ("gamma", "quasipoisson")},
     "zero-inflated Poisson": partial(zero_inflated, family="poisson"),
@@ -255,4 +267,10 @@ DESIGNS = {
     "dates, Poisson": partial(dated, errors=(0.8,), family="poisson"),
     **{f"time= in {count} series": partial(panel, count=count) for count in (4, 60)},
     "time= with re(s)": partial(panel, count=12, term=" + re(s)"),
+}
+SHOCKS = {
+    "3 series": partial(regions, count=3, length=200, share=0.6),
+    "15 series": partial(regions, count=15, length=80, share=0.3),
+    "100 series": partial(regions, count=100, length=30, share=0.1),
+    "15 series, Poisson": partial(regions, count=15, length=80, share=0.5, family="poisson"),
 }

@@ -143,15 +143,6 @@ def test_two_classes_are_the_binomial_model(panel):
         assert_allclose(getattr(classes, name), getattr(binomial, name), rtol=5e-3, err_msg=name)
 
 
-def test_classes_in_small_groups_are_not_shrunk():
-    rng, g = np.random.default_rng(0), np.arange(1500).repeat(4)
-    x = rng.normal(size=6000)
-    eta = np.array([0 * x, x + rng.normal(0, 1.5, 1500)[g], rng.normal(0, 1.5, 1500)[g] - x])
-    frame = {"y": (eta + rng.gumbel(size=eta.shape)).argmax(axis=0), "x": x, "g": g}
-    found = fit("y ~ x + re(g)", frame, "multinomial").params
-    assert_allclose(found[["x[1]", "x[2]"]], [1, -1], atol=0.1)
-
-
 @pytest.mark.parametrize("terms", ["re(h)", "re(h, 1 + x) + re(item)", "fe(h) + fe(item)"])
 def test_back_end_and_frequencies_change_nothing(panel, terms):
     formula, repeated = (

@@ -8,6 +8,7 @@ coefficients of a binary response is, to first order, a term of the same form.
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -78,11 +79,18 @@ class Laplace(Posterior):
     def variance(self, rows: Rows) -> Array:
         """Return the covariance of the effects' parts in each row's predictors, (m, m, n)."""
         m, design = self.design.n_predictors, self.design
-        axes = np.broadcast_to(np.eye(m)[:, :, None], (m, m, rows.n))
-        parts = {a: level_rows(design, rows, axes[a]) for a in design.predictors}
         found = np.zeros((m, m, rows.n))
-        for a, b in ((a, b) for a in parts for b in parts if a >= b):
-            found[a, b] = found[b, a] = self.covariance.forms(parts[a], parts[b])
+        if self.covariance.is_unlinked:
+            parts = zip(self.covariance.blocks, rows.level, design.level_z(rows), strict=True)
+            for blocks, level, z in parts:
+                own = blocks[level].reshape(rows.n, *(len(design.predictors), len(z)) * 2)
+                found[design.main, design.main] += np.einsum("naibj,in,jn->abn", own, z, z)
+            return found
+        zs = {a: level_rows(design, rows, design.weight_on(a, rows.n)) for a in design.predictors}
+        for z in zs.values():
+            z.eliminate_zeros()
+        for a, b in combinations_with_replacement(zs, 2):
+            found[a, b] = found[b, a] = self.covariance.forms(zs[a], zs[b])
         return found
 
     def log_likelihood(self, solution: Solution, family: Family, scale: float) -> float:

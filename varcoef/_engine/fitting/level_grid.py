@@ -111,7 +111,8 @@ def mended(
         changes.append((share, partial(grid.change_of_score, posterior)))
     if not changes:
         return gram, correction
-    products, score = gram.products.copy(), task.gram(coef, partial(_as_score, changes)).products
+    plain = replace(task, design=replace(task.design, factors=()))  # needs no sums by level
+    products, score = gram.products.copy(), plain.gram(coef, partial(_as_score, changes)).products
     products[:, :-1, -1] += score[:, :-1, -1]
     products[:, -1, :-1] += score[:, -1, :-1]
     return replace(gram, products=products), correction

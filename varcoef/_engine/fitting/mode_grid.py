@@ -25,8 +25,8 @@ from varcoef._engine.rows.rows import Rows
 from varcoef._engine.solve.level_covariance import unlinked
 from varcoef._engine.solve.level_system import LevelSystem
 
-N_NODES = {2: 7, 3: 5}  # along each axis, by the number of axes
-N_POINTS = 128  # for more axes; but no fewer than four for each
+N_NODES, MOST_AXES = 7, 3  # along each of so many
+N_POINTS = 256  # for more axes; but no fewer than four for each
 TRUSTED = 0.75  # share of the mode's information in the grid, since the tails are the prior's
 
 
@@ -116,8 +116,8 @@ def _log_prior(nodes: Matrix, axes: Array, middle: Matrix, mode: Matrix) -> Matr
 def _rule(axes: Array) -> tuple[Array, Matrix, Vector]:
     """Return each level's axes, (n_levels, r, r), the nodes, and their log weights."""
     r = axes.shape[1]
-    if r in N_NODES:
-        return axes, *product_nodes(N_NODES[r], r)
+    if r <= MOST_AXES:
+        return axes, *product_nodes(N_NODES, r)
     # Each level has the points turned its own way, so that their errors cancel over the levels.
     turns = np.linalg.qr(np.random.default_rng(0).normal(size=axes.shape)).Q
     points = _points(r)

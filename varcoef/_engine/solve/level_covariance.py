@@ -31,6 +31,11 @@ class LevelCovariance:
             blocks[:, j, i] = blocks[:, i, j]
         return LevelCovariance((blocks, *self.blocks), (links, *self.links), self.core)
 
+    @property
+    def is_unlinked(self) -> bool:
+        """Whether all levels are independent, so that ``blocks`` say everything."""
+        return not len(self.core) and not any(own.nnz for own in self.links)
+
     @cached_property
     def _leading(self) -> Any:
         return block_diagonal(self.blocks[:1])

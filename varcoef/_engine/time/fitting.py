@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from varcoef._engine.arrays import TINY, Vector
+from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.fitting.irls import iterate, working_model
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.rows.timeline import Timeline, with_moment_levels
@@ -55,6 +55,14 @@ def residual_sums(solution: Solution) -> Vector:
     return sums[:, -1] - sums[:, :-1] @ (solution.coef - solution.model.at)
 
 
+def moment_loadings(solution: Solution, timed: Solution) -> Matrix:
+    """Return what a unit error at each moment adds to the score; ``timed`` has its sums."""
+    levels, sums = solution.levels, timed.model.gram.by_level.cross[0, :, :-1]
+    if isinstance(levels, Whitening):
+        return levels.factor * (sums - levels.weight[:, None] * levels.regression)
+    return sums
+
+
 def whitening_is_biased(solution: Solution, columns: Vector) -> bool:
     """Whether errors correlate with these columns at the moments before or after their own.
 
@@ -66,9 +74,11 @@ def whitening_is_biased(solution: Solution, columns: Vector) -> bool:
     residual = residual_sums(solution)
     means = sums[:, columns] / weight[:, None]
     cumulative, moments = means.cumsum(axis=0), np.arange(len(means))
+    series = levels.process.timeline.series
+    first, last = series.searchsorted(series), series.searchsorted(series, "right") - 1
     spans = (span for span in LEADS if span * MOMENTS_PER_LEAD <= len(means))
-    later = [cumulative[np.minimum(moments + span, moments[-1])] - cumulative for span in spans]
-    added = np.hstack([means[np.maximum(moments - 1, 0)], *later])
+    later = [cumulative[np.minimum(moments + span, last)] - cumulative for span in spans]
+    added = np.hstack([means[np.maximum(moments - 1, first)], *later])
     whitened = added - levels.process.solved(weight, added * weight[:, None])[0]
     own = levels.factor * whitened.T @ (added * weight[:, None])
     cross = levels.factor * whitened.T @ sums[:, :-1] * ~solution.task.penalties.pinned

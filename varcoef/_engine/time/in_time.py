@@ -18,7 +18,7 @@ from varcoef._engine.rows.rows import Rows, or_one
 from varcoef._engine.smoothing.process_choice import PRIOR_SD, process_criterion
 from varcoef._engine.solve.process import process_at
 from varcoef._engine.solve.whitening import Whitening
-from varcoef._engine.time.fitting import by_moment
+from varcoef._engine.time.fitting import by_moment, moment_loadings
 from varcoef._engine.time.long_memory import drift_loadings
 
 
@@ -39,27 +39,18 @@ class InTime(ScoreVariance):
             scale, meat = solution.model.scale(solution.minimum), _whitened_meat(solution)
         else:
             scale, meat = solution.scale, self._plain_meat(timed, fitted.strengths.level_rho)
-        meat = meat + self._long_memory(fitted, timed)
-        unequal = partial(self._df, fitted, timed)
+        drifts = drift_loadings(fitted, moment_loadings(solution, timed))
+        noise = fitted.model.scale(fitted.minimum) / fitted.levels.factor
+        unequal = partial(self._df, fitted, timed, _deviations(fitted))
+        meat = meat + noise * drifts.T @ drifts
         found = self.sandwich(solution, meat, df=rows_df(solution), unequal_df=unequal)
         return replace(found, scale=scale)
 
-    def _long_memory(self, fitted: Solution, timed: Solution) -> Matrix:
-        levels, sums = fitted.levels, timed.model.gram.by_level.cross[0, :, :-1]
-        assert isinstance(levels, Whitening)
-        if self.whitened is None:
-            sums = levels.factor * (sums - levels.weight[:, None] * levels.regression)
-        drifts = drift_loadings(fitted, sums)
-        return fitted.model.scale(fitted.minimum) / levels.factor * drifts.T @ drifts
-
-    def _df(self, fitted: Solution, timed: Solution, directions: Matrix) -> Vector:
+    def _df(
+        self, fitted: Solution, timed: Solution, deviations: Matrix, directions: Matrix
+    ) -> Vector:
         """Carry the doubt about the process over to the variance along each direction."""
         point = fitted.strengths.level_rho
-        values, vectors = np.linalg.eigh(
-            process_criterion(fitted.model, fitted.minimum)(point).hessian
-        )
-        # The prior alone gives this much curvature.
-        deviations = vectors * np.sqrt(2 / np.maximum(values, 2 / PRIOR_SD.max() ** 2))
         changes = [
             self._log_variance(timed, point + step, directions)
             - self._log_variance(timed, point - step, directions)
@@ -89,6 +80,14 @@ class InTime(ScoreVariance):
         )
         process = process_at(timed.model.timeline, point, weight)
         return noise * (gram.information + sums.T @ process.solved(0.0, sums)[0])
+
+
+def _deviations(fitted: Solution) -> Matrix:
+    """Return independent standard errors of the process's point, as columns."""
+    criterion = process_criterion(fitted.model, fitted.minimum)
+    values, vectors = np.linalg.eigh(criterion(fitted.strengths.level_rho).hessian)
+    least = 2 / PRIOR_SD.max() ** 2  # the prior's own curvature
+    return vectors * np.sqrt(2 / np.maximum(values, least))
 
 
 def _whitened_meat(solution: Solution) -> Matrix:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from varcoef._engine.time.process_path import ProcessPath
+from varcoef._engine.time.shared_shocks import SharedShocks
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.formula.quoting import plain_name
@@ -64,6 +65,12 @@ def _of_process(fit: Fit, process: ProcessPath) -> list[str]:
         "Smoothing, tests and bands allow for that, and predict() adds the estimated process."
         + (" If the rows are independent, give time=None." if found else "")
     ]
+    if isinstance(fit.variance, SharedShocks):
+        notes.append(
+            f"The series' residuals move together along {name}. Smoothing, tests and bands allow "
+            "for shared shocks; if the pattern is a lasting one, such as a season, put it in the "
+            "formula."
+        )
     if fit.whitened is not fit.solution:
         notes.append(
             "Errors also correlate with the predictors at other times, which would bias an "

@@ -8,6 +8,8 @@ from varcoef._engine.covariances.serial import Serial
 from varcoef._engine.inference.goodness import Goodness
 from varcoef._engine.inference.neighbours import neighbours_in_table
 from varcoef._engine.inference.uncertainty import Uncertainty
+from varcoef._engine.time.cross_section import CrossSection
+from varcoef._engine.time.shared_shocks import SharedShocks
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.covariance import Covariance
 from varcoef.glm.record.finding import Finding
@@ -15,6 +17,7 @@ from varcoef.glm.record.finding import Finding
 # Pearson's sum must exceed its degrees of freedom by this share, and so many standard deviations.
 NOTABLE_EXCESS, SIGNIFICANT_EXCESS = 0.15, 3.5
 NOTABLE_CORRELATION = 0.1
+CLEAR_SHOCKS = 0.001  # a p-value
 MOST_NAMES = 4
 
 
@@ -25,6 +28,7 @@ def of_variance(
     yield from (Finding("covariance", name, note) for note in uncertainty.notes)
     yield from _few_clusters(fit, covariance)
     yield from _undeclared_dependence(fit)
+    yield from _shocks_left_out(fit)
     if _lacks_trials(fit):
         errors = "errors come from the data's own spread, and every row counts the same"
         if not fit.variance.n_calibrations:
@@ -68,6 +72,21 @@ def _undeclared_dependence(fit: Fit) -> Iterator[Finding]:
             f"Neighbouring rows of the table have correlated residuals ({correlation:.2f}), so "
             "errors may be too small. If subjects or sites repeat, give their column as groups="
             + ("." if in_time else f"; if the rows follow one another, give {remedy}."),
+        )
+
+
+def _shocks_left_out(fit: Fit) -> Iterator[Finding]:
+    """A few times cannot tell shared shocks from a mean that the formula misses."""
+    if fit.whitened is None or not fit.training.ways or isinstance(fit.variance, SharedShocks):
+        return
+    across = CrossSection(fit.whitened.task.design.timeline)
+    if across.p_independent(fit.whitened) < CLEAR_SHOCKS:
+        yield Finding(
+            "dependence",
+            fit.training.response.name,
+            "The series leave the fitted mean together, and the errors take them as independent. "
+            "If each time has a mean of its own, put C(time) or vc(1, time) in the formula. If the "
+            "series share chance shocks, give groups=[series, time] in place of time=.",
         )
 
 

@@ -8,14 +8,18 @@ from varcoef._engine.covariances.calibration import calibrated
 from varcoef._engine.covariances.clustered import Clustered
 from varcoef._engine.covariances.score_variance import ScoreVariance
 from varcoef._engine.rows.timeline import Timeline, on_timeline
+from varcoef._engine.time.cross_section import CrossSection
 from varcoef._engine.time.fitting import whitened_fit, whitening_is_biased
 from varcoef._engine.time.in_time import InTime
+from varcoef._engine.time.shared_shocks import SharedShocks
+from varcoef._engine.time.whittle import LEAST_LENGTH
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.limits import check_design
 
 # From so many series their own spread gives the errors. Unlike the process, it also holds their
 # differences in slope.
 MANY_SERIES = 6
+SHOCK_LEVEL = 0.05  # of the test that they move together; a false alarm costs little
 
 
 def fit_in_time(independent: Fit, before: Fit | None = None) -> Fit:
@@ -34,10 +38,13 @@ def settled_in_time(independent: Fit, fit: Fit) -> Fit:
     constants = [at for at in layout.constants.values() if not layout.ones[:, at].any()]
     biased = whitening_is_biased(whitened, np.array(constants, int))
     variance: ScoreVariance = InTime(whitened=whitened if biased else None)
+    if ways and ways[0].count >= MANY_SERIES:
+        variance = Clustered(as_statsmodels=False, ways=ways)
+    across = CrossSection(whitened.task.design.timeline)
     if isinstance(asked := fit.options.score_variance, Clustered):
         variance = asked
-    elif ways and ways[0].count >= MANY_SERIES:
-        variance = Clustered(as_statsmodels=False, ways=ways)
+    elif ways and across.n_times >= LEAST_LENGTH and across.p_independent(whitened) < SHOCK_LEVEL:
+        variance = SharedShocks(variance.cov_type, False, apart=variance, across=across)
     start = independent.solution if biased else whitened
     solution = calibrated(start, variance, fit.smoothed, start.task.family)
     return replace(

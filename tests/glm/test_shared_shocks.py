@@ -1,0 +1,71 @@
+"""Series that move together, against the spread of their estimates in simulation."""
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import varcoef
+from benchmarks.conditions.case import autoregression
+from tests.fitting import fit
+
+ROLES = {"time": "t", "groups": "s"}
+
+
+def regions(rng, count, length, share):
+    """All series have the same z, and each its own x. Neither has any effect."""
+    s, t = np.arange(count).repeat(length), np.tile(np.arange(length), count)
+    x, own = (np.concatenate([autoregression(rng, length, 0.6) for _ in s[::length]]) for _ in "xe")
+    z, shock = (autoregression(rng, length, 0.6)[t] for _ in "ze")
+    y = np.sqrt(share) * shock + np.sqrt(1 - share) * own
+    return pd.DataFrame({"y": y, "x": x, "z": z, "s": s, "t": t, "w": 1 + (s + t) % 2})
+
+
+def allows_for_shocks(results):
+    return any("shared shocks" in note for note in results.notes)
+
+
+@pytest.mark.parametrize(("count", "length"), [(4, 120), (40, 50)])
+def test_errors_are_the_spread_of_the_estimates(count, length):
+    rng = np.random.default_rng(1)
+    fits = [fit("y ~ t + z + x", regions(rng, count, length, 0.4), **ROLES) for _ in range(80)]
+    spread = np.std([results.params for results in fits], axis=0)
+    ratio = np.median([results.bse for results in fits], axis=0) / spread
+    # The spread of 80 is itself unsure by 8%; a trend also allows for long memory.
+    assert np.all((ratio[2:] > 0.75) & (ratio[2:] < 1.25))
+    assert 0.8 < ratio[1] < 1.7
+
+
+def test_independent_series_are_left_as_they_are():
+    rng = np.random.default_rng(1)
+    fits = [fit("y ~ t + z", regions(rng, 10, 40, 0), **ROLES) for _ in range(60)]
+    assert sum(map(allows_for_shocks, fits)) <= 8  # of which 3 are expected
+
+
+def test_order_weights_back_end_and_saving_change_nothing(tmp_path):
+    frame, formula = regions(np.random.default_rng(1), 8, 60, 0.4), "y ~ x + vc(z, t) + re(s)"
+    copies = frame.loc[frame.index.repeat(frame["w"])].sample(frac=1, random_state=0)
+    fit(formula, copies.assign(s=7 - copies["s"]), **ROLES).save(tmp_path / "model")
+    listed = varcoef.load(tmp_path / "model")
+    counted = fit(formula, dd.from_pandas(frame, npartitions=3), **ROLES, freq_weights="w")
+    assert allows_for_shocks(listed) and allows_for_shocks(counted)
+    assert_allclose(counted.curve("z"), listed.curve("z"), atol=0.01)
+
+
+def test_a_curve_in_time_survives_beside_shocks():
+    frame = regions(np.random.default_rng(1), 20, 150, 0.2)
+    truth = 2 * np.sin(np.arange(150) / 12)
+    results = fit("y ~ vc(1, t)", frame.assign(y=frame["y"] + truth[frame["t"]]), **ROLES)
+    curve = results.curve("vc(1, t)", np.arange(150))
+    assert np.mean((curve["ci_lower"] < truth) & (truth < curve["ci_upper"])) > 0.8
+    assert np.sqrt(np.mean((curve["coef"] - truth) ** 2)) < np.sqrt(0.2)  # the shocks' own size
+
+
+@pytest.mark.parametrize(("length", "options"), [(12, {}), (60, {"cov_type": "cluster"})])
+def test_the_summary_asks_where_they_are_not_allowed_for(length, options):
+    rng = np.random.default_rng(1)
+    for share in 0, 0.5:
+        results = fit("y ~ t", regions(rng, 50, length, share), **ROLES, **options)
+        assert not allows_for_shocks(results)
+        assert ("leave the fitted mean together" in str(results.check())) == bool(share)
