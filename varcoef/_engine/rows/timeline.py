@@ -61,3 +61,7 @@ def with_moment_levels(timeline: Timeline, chunk: Chunk) -> Chunk:
     return replace(
         chunk, rows=rows._replace(level=moment[None], level_z=np.broadcast_to(1.0, (1, rows.n)))
     )
+
+
+def as_one_series(chunk: Chunk) -> Chunk:
+    return replace(chunk, rows=chunk.rows._replace(cluster=None))

@@ -9,19 +9,22 @@ from scipy import special
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.fitting.irls import iterate, working_model
 from varcoef._engine.fitting.solution import Solution
-from varcoef._engine.rows.timeline import Timeline, with_moment_levels
+from varcoef._engine.rows.timeline import Timeline, as_one_series, on_timeline, with_moment_levels
 from varcoef._engine.smoothing.choice import SETTLED, hold, with_best_penalties
 from varcoef._engine.smoothing.process_choice import choose_process
 from varcoef._engine.solve.minimum import solve
 from varcoef._engine.solve.whitening import Whitening
 
-# Discrete rows show too little of a process to win it back from curves that have absorbed it.
-DISCRETE_STIFFENING = 30.0
+# Discrete rows show too little of a process to win it back from curves that have absorbed it, and
+# curves through many series absorb nearly all.
+STIFFENING = 30.0
 LEAD_LEVEL = 0.01  # of the test that whitening leaves the coefficients unbiased
 LEADS, MOMENTS_PER_LEAD = (1, 2, 4, 8, 16, 32, 64), 10  # how far ahead errors may overlap
 
 
-def whitened_fit(independent: Solution, timeline: Timeline, point: Vector | None) -> Solution:
+def whitened_fit(
+    independent: Solution, timeline: Timeline, point: Vector | None, absorbed: bool = False
+) -> Solution:
     """Start from the process that suits the independent fit's penalty, or from a known ``point``.
 
     A family's own parameter stays as it is, since the process takes only some of its variance.
@@ -31,13 +34,22 @@ def whitened_fit(independent: Solution, timeline: Timeline, point: Vector | None
     model = replace(start.model, penalties=task.penalties)
     if point is None:
         quadratic, penalty = independent.minimum.quadratic, independent.minimum.penalty
-        stiffer = solve(quadratic, penalty * (DISCRETE_STIFFENING if task.family.discrete else 1))
+        stiffer = solve(
+            quadratic, penalty * (STIFFENING if absorbed or task.family.discrete else 1)
+        )
         point = choose_process(model, stiffer, None)
     choice = hold(model, replace(independent.strengths, level_rho=point))
     for _ in range(2):  # before the process could be misled by curves that still hold it
         choice = with_best_penalties(model, choice, SETTLED, scan=False)
     solution = iterate(task, replace(start, task=task, model=model, strengths=choice.strengths))
     return replace(solution, aliases=start.aliases | solution.aliases, separated=start.separated)
+
+
+def pooled_fit(timed: Solution) -> Solution:
+    """Fit again, as if all series were one."""
+    source = timed.task.source.map(as_one_series)
+    start = replace(timed, task=replace(timed.task, source=source))
+    return whitened_fit(start, on_timeline(source), None, absorbed=True)
 
 
 def by_moment(solution: Solution, timeline: Timeline) -> Solution:

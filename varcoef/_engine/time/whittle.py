@@ -40,14 +40,17 @@ LONG = _Shapes(
 EITHER = _Shapes(*map(np.concatenate, zip(SHORT, LONG, strict=True)))
 
 
-def in_bands(squares: Vector, first: int = FIRST_FREQUENCY) -> Matrix:
-    """Return the frequency, the mean power and the count of each band of a squared transform."""
+def in_bands(squares: Vector, left: Vector | float = 1.0) -> Matrix:
+    """Return the frequency, the mean power and the count of each band of a squared transform.
+
+    ``left`` is the share of each frequency's power that the fit has not absorbed.
+    """
     n = len(squares)
-    n_bands = int(np.log(n / first) / np.log(BAND_RATIO))
-    starts = np.geomspace(first, n, n_bands, endpoint=False).astype(int)
-    count = np.diff(starts, append=n)
-    each = np.add.reduceat([frequencies(n), squares], starts, axis=1)
-    return np.vstack([each / count, np.minimum(count, MOST_IN_BAND)])
+    n_bands = int(np.log(n / FIRST_FREQUENCY) / np.log(BAND_RATIO))
+    starts = np.geomspace(FIRST_FREQUENCY, n, n_bands, endpoint=False).astype(int)
+    each = [frequencies(n) * left, squares, np.broadcast_to(left, n)]
+    *sums, count = np.add.reduceat(each, starts, axis=1)
+    return np.vstack([sums / count, np.minimum(count, MOST_IN_BAND)])
 
 
 def log_spectrum(shapes: _Shapes, bands: Matrix, at: Vector) -> tuple[Vector, Vector, float]:

@@ -79,8 +79,7 @@ def _shocks_left_out(fit: Fit) -> Iterator[Finding]:
     """A few times cannot tell shared shocks from a mean that the formula misses."""
     if fit.whitened is None or not fit.training.ways or isinstance(fit.variance, SharedShocks):
         return
-    across = CrossSection(fit.whitened.task.design.timeline)
-    if across.p_independent(fit.whitened) < CLEAR_SHOCKS:
+    if CrossSection(fit.whitened, fit.whitened).p_independent() < CLEAR_SHOCKS:
         yield Finding(
             "dependence",
             fit.training.response.name,

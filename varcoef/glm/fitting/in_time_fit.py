@@ -38,18 +38,40 @@ def settled_in_time(independent: Fit, fit: Fit) -> Fit:
     constants = [at for at in layout.constants.values() if not layout.ones[:, at].any()]
     biased = whitening_is_biased(whitened, np.array(constants, int))
     variance: ScoreVariance = InTime(whitened=whitened if biased else None)
-    if ways and ways[0].count >= MANY_SERIES:
-        variance = Clustered(as_statsmodels=False, ways=ways)
-    across = CrossSection(whitened.task.design.timeline)
     if isinstance(asked := fit.options.score_variance, Clustered):
         variance = asked
-    elif ways and across.n_times >= LEAST_LENGTH and across.p_independent(whitened) < SHOCK_LEVEL:
-        variance = SharedShocks(variance.cov_type, False, apart=variance, across=across)
+    elif ways and ways[0].count >= MANY_SERIES:
+        variance = Clustered(as_statsmodels=False, ways=ways)
     start = independent.solution if biased else whitened
     solution = calibrated(start, variance, fit.smoothed, start.task.family)
     return replace(
         fit, solution=solution, variance=variance, whitened=whitened if biased else solution
     )
+
+
+def with_shared_shocks(fit: Fit) -> Fit:
+    """Allow for them, if the series show any.
+
+    The bases must have grown first, or a curve too fine for them would pass for shocks.
+    """
+    whitened, start = fit.whitened, fit.solution
+    if whitened is None or not fit.training.ways or fit.variance is fit.options.score_variance:
+        return fit
+    across = CrossSection(whitened, whitened)
+    if across.n_times < LEAST_LENGTH or across.p_independent() > SHOCK_LEVEL:
+        return fit
+    spectrum, doubt = across.shock_spectrum()
+    variance = SharedShocks(
+        cov_type=fit.variance.cov_type,
+        as_statsmodels=False,
+        apart=fit.variance,
+        timeline=whitened.model.timeline,
+        spectrum=spectrum,
+        doubt=doubt,
+    )
+    solution = calibrated(replace(start, measured=None), variance, fit.smoothed, start.task.family)
+    whitened = solution if whitened is start else whitened
+    return replace(fit, solution=solution, variance=variance, whitened=whitened)
 
 
 def _check_timeline(fit: Fit, timeline: Timeline) -> None:
