@@ -18,6 +18,7 @@ from varcoef._engine.solve.newton import minimize
 
 SCAN = np.linspace(0, 1, 25)  # of each log strength between its bounds
 MAX_ROUNDS = 60
+SWINGING_ROUNDS = 10  # after which curves that vie for a process are taken to swing, and damped
 SETTLED = 1e-2  # a chi-square: a round, or another valley, that gains less changes nothing
 
 
@@ -54,6 +55,8 @@ def select(
     final = choice.minimum.distance(choice.minimum.quadratic.origin) / scale <= provisional
     for round_ in range(MAX_ROUNDS if final else 1):
         before, choice = choice, _update(model, choice, tol, scan and round_ < 2)
+        if round_ >= SWINGING_ROUNDS and model.timeline is not None:
+            choice = hold(model, before.strengths.toward(choice.strengths, 0.5))
         previous_scale, scale = scale, model.scale(choice.minimum)
         level_move = np.abs(choice.strengths.level_rho - before.strengths.level_rho)
         moved = choice.minimum.distance(before.minimum.coef) / scale

@@ -11,12 +11,13 @@ lazy from scipy import fft
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.time.fitting import moment_loadings, pooled_fit, residual_sums
-from varcoef._engine.time.screen import LAG_GROWTH, TIED
+from varcoef._engine.time.screen import LAG_GROWTH, TIED, polynomials
 from varcoef._engine.time.spectrum import frequencies
 from varcoef._engine.time.whittle import EITHER, FIRST_FREQUENCY, in_bands, log_spectrum
 
 MOST_BUNDLES = 32  # into which the series are dealt; shocks within one go unseen
 N_FREQUENCIES = 64  # between which a spectrum is interpolated
+TIMES_PER_TREND = 5  # for each polynomial that is taken out of the residuals
 NOTHING_LEFT = 1e-6  # of a frequency, as beside a dummy for each time
 
 
@@ -93,10 +94,16 @@ class CrossSection:
         pooled = pooled_fit(self.timed)
         loadings = fft.dct(moment_loadings(pooled, pooled), norm="ortho", axis=0)
         means = self._transform(columns / total[:, None])
-        left = (1 - np.vecdot(means @ pooled.minimum.inverse, loadings)).clip(NOTHING_LEFT, 1)
+        left = 1 - np.vecdot(means @ pooled.minimum.inverse, loadings)
         sums = residual_sums(self.timed) - columns @ (pooled.coef - self.timed.coef)
         sums -= weight * (np.bincount(series, sums) / np.bincount(series, weight))[series]
-        return np.array(list(self._by_bundle(sums / total))), left
+        parts = np.array(list(self._by_bundle(sums / total)))
+        if self.timed.task.curves:  # a slow curve may have passed for that fit's process
+            trends = fft.dct(polynomials(self.n_times), norm="ortho", axis=0)
+            trends = np.linalg.qr(trends[:, : 1 + self.n_times // TIMES_PER_TREND]).Q
+            parts -= parts @ trends @ trends.T
+            left = np.minimum(left, 1 - np.vecdot(trends, trends))
+        return parts, left.clip(NOTHING_LEFT, 1)
 
     def _by_bundle(self, values: Array) -> Iterator[Array]:
         for bundle in range(min(self._series.max() + 1, MOST_BUNDLES)):

@@ -15,15 +15,16 @@ from varcoef._engine.smoothing.process_choice import choose_process
 from varcoef._engine.solve.minimum import solve
 from varcoef._engine.solve.whitening import Whitening
 
-# Discrete rows show too little of a process to win it back from curves that have absorbed it, and
-# curves through many series absorb nearly all.
-STIFFENING = 30.0
+# Discrete rows show too little of a process to win it back from curves that have absorbed it.
+DISCRETE_STIFFENING = 30.0
+# Curves through many series absorb nearly all of their shocks. More would lose them a real season.
+POOLED_STIFFENING = 5.0
 LEAD_LEVEL = 0.01  # of the test that whitening leaves the coefficients unbiased
 LEADS, MOMENTS_PER_LEAD = (1, 2, 4, 8, 16, 32, 64), 10  # how far ahead errors may overlap
 
 
 def whitened_fit(
-    independent: Solution, timeline: Timeline, point: Vector | None, absorbed: bool = False
+    independent: Solution, timeline: Timeline, point: Vector | None, stiffening: float = 1.0
 ) -> Solution:
     """Start from the process that suits the independent fit's penalty, or from a known ``point``.
 
@@ -34,10 +35,8 @@ def whitened_fit(
     model = replace(start.model, penalties=task.penalties)
     if point is None:
         quadratic, penalty = independent.minimum.quadratic, independent.minimum.penalty
-        stiffer = solve(
-            quadratic, penalty * (STIFFENING if absorbed or task.family.discrete else 1)
-        )
-        point = choose_process(model, stiffer, None)
+        stiffening = DISCRETE_STIFFENING if task.family.discrete else stiffening
+        point = choose_process(model, solve(quadratic, penalty * stiffening), None)
     choice = hold(model, replace(independent.strengths, level_rho=point))
     for _ in range(2):  # before the process could be misled by curves that still hold it
         choice = with_best_penalties(model, choice, SETTLED, scan=False)
@@ -49,7 +48,7 @@ def pooled_fit(timed: Solution) -> Solution:
     """Fit again, as if all series were one."""
     source = timed.task.source.map(as_one_series)
     start = replace(timed, task=replace(timed.task, source=source))
-    return whitened_fit(start, on_timeline(source), None, absorbed=True)
+    return whitened_fit(start, on_timeline(source), None, POOLED_STIFFENING)
 
 
 def by_moment(solution: Solution, timeline: Timeline) -> Solution:

@@ -72,9 +72,13 @@ def _largest_score(sums: Matrix, edf: float) -> float:
     return max(found)
 
 
+def polynomials(n_moments: int) -> Matrix:
+    return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_moments), N_TRENDS - 1)
+
+
 def _less_trends(score: Vector, weight: Vector) -> Vector:
     """Project polynomials in the moments' order out of the mean residuals."""
-    trends = np.polynomial.legendre.legvander(np.linspace(-1, 1, len(score)), N_TRENDS - 1)
+    trends = polynomials(len(score))
     weighted = trends.T * weight
     return score - np.linalg.lstsq(weighted @ trends, score @ trends)[0] @ weighted
 
