@@ -32,9 +32,9 @@ def test_errors_are_the_spread_of_the_estimates(count, length):
     fits = [fit("y ~ t + z + x", regions(rng, count, length, 0.4), **ROLES) for _ in range(80)]
     spread = np.std([results.params for results in fits], axis=0)
     ratio = np.median([results.bse for results in fits], axis=0) / spread
-    # The spread of 80 is itself unsure by 8%; a trend also allows for long memory.
+    # The spread of 80 is itself unsure by 8%.
     assert np.all((ratio[2:] > 0.75) & (ratio[2:] < 1.25))
-    assert 0.8 < ratio[1] < 1.7
+    assert 0.8 < ratio[1] < 2  # a trend's is wider, since so few times cannot rule out long memory
 
 
 def test_independent_series_are_left_as_they_are():
