@@ -105,12 +105,9 @@ def _powers(block: int, own: list[int], mean: float, sd: float, count: int, rows
     """The inverse sine keeps a skewed multiplier's far values from taking all the powers."""
     part = rows.blocks[block]
     x = (part.z[own] if part.slots is None else part.z * np.isin(part.slots, own)).sum(axis=0)
-    x -= mean
-    x /= sd
+    x = (x - mean) / sd
+    t = np.copysign(np.log(np.abs(x) + np.sqrt(x * x + 1)), x)  # np.arcsinh takes twice as long
     powers = np.empty((count, rows.n))
-    root = np.sqrt(np.square(x, out=powers[0]) + 1, out=powers[0])
-    root += np.abs(x)
-    t = np.copysign(np.log(root, out=root), x, out=x)  # np.arcsinh takes twice as long
     for before, power in pairwise([t, *powers]):
         np.multiply(before, t, out=power)
     return powers
