@@ -15,6 +15,8 @@ from scipy import stats
 
 from benchmarks import simulation as sim
 from benchmarks.calibration import shaped
+from benchmarks.r import run_r
+from benchmarks.tables import markdown
 from varcoef import GLMVaryingCoef
 
 SIZES = (200, 1000, 5000)
@@ -66,7 +68,7 @@ def ours(frames, family, curve, **options):
 
 
 def theirs(frames, family, curve):
-    fits = sim.run_r(MGCV, frames, family=family).reshape(-1, 2, 2, len(sim.GRID))
+    fits = run_r(MGCV, frames, family=family).reshape(-1, 2, 2, len(sim.GRID))
     pairs = zip(frames, fits, strict=True)
     return np.mean([judge(f, curve, b, b - 1.96 * se, b + 1.96 * se) for f, (b, se) in pairs], 0)
 
@@ -106,7 +108,7 @@ def main():
         return list(compare(setting, *both))
 
     found = Parallel(n_jobs=-1)(delayed(run)(*cell) for cell in cells(shapes, arguments.repeats))
-    print(sim.markdown(tabulate([row for rows in found for row in rows])))
+    print(markdown(tabulate([row for rows in found for row in rows])))
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from benchmarks import robustness
-from benchmarks import simulation as sim
+from benchmarks.r import run_r
+from benchmarks.tables import markdown
 
 CONDITIONS = {name: draw for each in robustness.SETS.values() for name, draw in each.items()}
 ROWS = {
@@ -42,7 +43,7 @@ def rejected(name, repeats):
     first = cases[0]
     ours = [robustness.assess(case)[f"p_constant {len(first.constant) - 1}"] for case in cases]
     frames = [case.frame if first.roles else case.frame.assign(w=1.0) for case in cases]
-    return np.mean(ours), 100 * np.mean(sim.run_r(MGCV, frames, family=first.family) < 0.05)
+    return np.mean(ours), 100 * np.mean(run_r(MGCV, frames, family=first.family) < 0.05)
 
 
 def main():
@@ -53,7 +54,7 @@ def main():
     found = Parallel(n_jobs=-1)(delayed(rejected)(name, repeats) for name in names)
     rates = pd.DataFrame(found, names, ["varcoef", "mgcv"])
     table = pd.DataFrame({row: rates.loc[names].mean() for row, names in ROWS.items()}).T
-    print(sim.markdown(table.rename_axis("The coefficient is constant, and"), 0))
+    print(markdown(table.rename_axis("The coefficient is constant, and"), 0))
 
 
 if __name__ == "__main__":

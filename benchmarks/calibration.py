@@ -15,6 +15,8 @@ from joblib import Parallel, delayed
 from scipy import special, stats
 
 from benchmarks import simulation as sim
+from benchmarks.r import has_r, run_r
+from benchmarks.tables import markdown
 from varcoef import GLMVaryingCoef
 
 WEAK_CHI_SQUARE = 10
@@ -113,7 +115,7 @@ def rival(shapes, repeats):
         rng, curve = np.random.default_rng([3, seed]), shaped(shapes[name], family, n, True)
         frames = [sim.draw(rng, curve, family, n) for _ in range(repeats)]
         rows = [{"package": "varcoef"} | assess(frame, curve, family) for frame in frames]
-        for values in sim.run_r(MGCV, frames, family=family):
+        for values in run_r(MGCV, frames, family=family):
             tests = ["null zero", "shaped zero", "null constant", "shaped constant"]
             covered = np.abs(values[4:54] - curve(sim.GRID)) <= 1.96 * values[54:]
             found = dict(zip(tests, values[:4], strict=True)) | {"pointwise": covered.mean()}
@@ -147,13 +149,11 @@ def main():
     shapes = sim.DEVELOPMENT if arguments.development else sim.HELD_OUT
     if "independent" in arguments.parts:
         runs = independent(shapes, arguments.repeats)
-        print(sim.markdown(rates(runs, "family", "n", "u", "method", "signal"), 1))
-    if "rival" in arguments.parts and sim.has_r():
-        print(sim.markdown(power_table(rival(shapes, arguments.repeats)), 1))
+        print(markdown(rates(runs, "family", "n", "u", "method", "signal"), 1))
+    if "rival" in arguments.parts and has_r():
+        print(markdown(power_table(rival(shapes, arguments.repeats)), 1))
     if "clusters" in arguments.parts:
-        print(
-            sim.markdown(rates(clusters(shapes, arguments.repeats), "family", "clusters", "u"), 1)
-        )
+        print(markdown(rates(clusters(shapes, arguments.repeats), "family", "clusters", "u"), 1))
 
 
 if __name__ == "__main__":

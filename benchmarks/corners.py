@@ -20,7 +20,8 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 from threadpoolctl import threadpool_limits
 
-from benchmarks.speed import first_time, fitter, logistic_rows, peak_bytes, seconds
+from benchmarks.speed import fitter, logistic_rows
+from benchmarks.timing import first_time, peak_bytes, seconds
 from varcoef.stacking import SequentialStackingClassifier
 
 

@@ -19,9 +19,10 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from benchmarks import simulation as sim
 from benchmarks.door_calls import Table, every_door
-from benchmarks.speed import ONE_THREAD, first_time, seconds
+from benchmarks.speed import ONE_THREAD
+from benchmarks.tables import markdown
+from benchmarks.timing import first_time, seconds
 
 SIZES = {
     "usual": (5000, 2, 50),
@@ -78,7 +79,7 @@ def main():
                     row = found.setdefault(door.name, {"ms": f"{1000 * own:.3g}"})
                     row[size] = ratio(door.theirs, own)
                     print(size, door.name, f"{own:.3f}", row[size], file=sys.stderr)
-    print(sim.markdown(pd.DataFrame(found).T.fillna("").assign(peer=peers)))
+    print(markdown(pd.DataFrame(found).T.fillna("").assign(peer=peers)))
     own, base = (
         seconds(lambda m=modules: subprocess.check_call([sys.executable, "-c", f"import {m}"]), 4)
         for modules in ("varcoef", "pandas, patsy, scipy.linalg")

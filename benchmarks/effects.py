@@ -7,12 +7,14 @@ python -m benchmarks.effects speed
 import argparse
 import time
 import warnings
+from functools import partial
 
 import numpy as np
 import pandas as pd
 from scipy import special
 from threadpoolctl import threadpool_limits
 
+from benchmarks.timing import first_time, timed
 from varcoef import GLMVaryingCoef
 from varcoef.datasets import make_trial
 
@@ -71,12 +73,6 @@ def level(design, repeats, n=1000, seed=1):
     return 100 * pd.DataFrame(rows, columns=names).mean()
 
 
-def seconds(call):
-    start = time.perf_counter()
-    found = call()
-    return time.perf_counter() - start, found
-
-
 def speed(n):
     """Each call is the first on its fit, so it pays for the covariance."""
     data, row = make_trial(n), {}
@@ -87,8 +83,10 @@ def speed(n):
         "means by arm": lambda results: results.marginal_mean("age", by="arm"),
     }
     for name, call in calls.items():
-        fit, results = seconds(lambda: GLMVaryingCoef.from_formula(formula, data, "binomial").fit())
-        row["fit"], row[name] = fit, seconds(lambda: call(results))[0]  # noqa: B023
+        results, row["fit"] = timed(
+            lambda: GLMVaryingCoef.from_formula(formula, data, "binomial").fit(), time.perf_counter
+        )
+        row[name] = first_time(partial(call, results))
     return pd.Series(row)
 
 

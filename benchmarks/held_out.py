@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from statsmodels.genmod import families
 
-from benchmarks import simulation as sim
+from benchmarks.tables import markdown
 from varcoef import GLMVaryingCoef
 from varcoef.datasets.cache import data_folder
 
@@ -43,7 +43,7 @@ def ratios(**options):
 def main():
     found = ratios()
     found["geometric mean"] = np.exp(np.log(found).mean())
-    print(sim.markdown(found.to_frame("held-out deviance / mgcv's"), 3))
+    print(markdown(found.to_frame("held-out deviance / mgcv's"), 3))
 
 
 if __name__ == "__main__":

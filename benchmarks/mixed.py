@@ -10,8 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
-import tracemalloc
 import warnings
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -21,7 +21,9 @@ from joblib import Parallel, delayed
 from scipy import special
 from threadpoolctl import threadpool_limits
 
-from benchmarks import simulation as sim
+from benchmarks.r import run_r
+from benchmarks.tables import markdown
+from benchmarks.timing import peak_bytes
 from varcoef import GLMVaryingCoef
 
 CURVES = "y ~ vc(z1 + z2, u)"
@@ -56,7 +58,7 @@ def crossed(n, n_a, n_b, binary=False):
 
 
 def by_lme4(call):
-    return lambda frame, _: sim.run_r(LME4 % call, [frame]).item()
+    return lambda frame, _: run_r(LME4 % call, [frame]).item()
 
 
 def by_pyfixest(frame, python):
@@ -104,10 +106,7 @@ def speed(python):
         frame = crossed(*sizes)
         with threadpool_limits(1):
             fit, errors = np.min([ours(frame, *model) for _ in range(2)], axis=0)
-            tracemalloc.start()
-            ours(frame, *model)
-            peak = tracemalloc.get_traced_memory()[1]
-            tracemalloc.stop()
+            peak = peak_bytes(partial(ours, frame, *model))
         theirs = peer(frame, python) if peer else np.nan
         rows[name] = fit, errors, peak / 1e9, theirs, theirs / fit, theirs / errors
     columns = ["fit, s", "with errors, s", "GB", "peer, s", "peer / fit", "peer / with errors"]
@@ -178,9 +177,9 @@ def main():
     parser.add_argument("--pyfixest", default=sys.executable)
     arguments = parser.parse_args()
     if "speed" in arguments.parts:
-        print(sim.markdown(speed(arguments.pyfixest)), flush=True)
+        print(markdown(speed(arguments.pyfixest)), flush=True)
     if "calibration" in arguments.parts:
-        print(sim.markdown(calibration(arguments.repeats), 1))
+        print(markdown(calibration(arguments.repeats), 1))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Accuracy, speed and scale of varcoef.network, as Markdown tables.
 
-    python benchmarks/network.py accuracy [--labelled 0.05] [--cache rivals.jsonl]
-    python benchmarks/network.py speed
-    python benchmarks/network.py scale
+    python -m benchmarks.network accuracy [--labelled 0.05] [--cache rivals.jsonl]
+    python -m benchmarks.network speed
+    python -m benchmarks.network scale
 
 Everything runs on one thread, and times are CPU seconds. The rivals need the ``benchmarks``
 extra and PyTorch.
@@ -18,12 +18,15 @@ from pathlib import Path
 import networkx as nx
 import numpy as np
 import pandas as pd
-from network_rivals import GCN_WEIGHT_DECAY, rivals
 from scipy import sparse
 from sklearn.model_selection import cross_val_predict
 from sklearn.naive_bayes import MultinomialNB
 from threadpoolctl import threadpool_limits
 
+from benchmarks import timing
+from benchmarks.network_rivals import GCN_WEIGHT_DECAY, rivals
+from benchmarks.tables import markdown
+from benchmarks.timing import timed
 from varcoef import network
 from varcoef.datasets import load_network
 
@@ -36,23 +39,10 @@ OURS = {
 
 
 def print_table(header, rows):
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)
+    print(markdown(pd.DataFrame(rows, columns=header).set_index(header[0])), flush=True)
 
 
-def timed(function):
-    start = time.process_time()
-    result = function()
-    return result, time.process_time() - start
-
-
-def best_time(function, budget=0.3):
-    """The best of as many runs as fit in the budget, and at least one."""
-    times = []
-    while sum(times) < budget:
-        times.append(timed(function)[1])
-    return min(times)
+best_time = partial(timing.seconds, budget=0.3, least=1, clock=time.process_time)
 
 
 def show(seconds):
@@ -151,7 +141,7 @@ def function_rows():
         graph, labels, truth = nx.empty_graph(y.size), as_labels(hide(y, 0.2, 0)), pd.Series(y)
         graph.add_edges_from(np.column_stack(sparse.triu(adjacency).coords).tolist())
         edges = nx.to_pandas_edgelist(graph)
-        inputs = [(graph, X), (adjacency, X), (edges, X[network.wvrn(edges, labels).index])]
+        inputs = [(graph, X), (adjacency, X), (edges, X)]
         for function, peer, seconds in peers(name, graph, adjacency, y, X):
             times = []
             for G, features in inputs:

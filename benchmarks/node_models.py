@@ -4,8 +4,8 @@ python -m benchmarks.node_models
 """
 
 import io
-import time
 import warnings
+from functools import partial
 
 import joblib
 import networkx as nx
@@ -18,17 +18,13 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
-from benchmarks.simulation import markdown
+from benchmarks.tables import markdown
+from benchmarks.timing import timed
 from varcoef.datasets import load_network, load_table
 from varcoef.network import classify_nodes, regress_nodes
 
 GRAPHS = ["cora", "citeseer", "pubmed", "amazon_photo", "actor", "tolokers"]
 N_SPLITS = 3
-
-
-def timed(function, *arguments, **options):
-    start = time.process_time()
-    return function(*arguments, **options), time.process_time() - start
 
 
 def arrays(name):
@@ -45,8 +41,8 @@ def growth(adjacency, y, features, seed):
     first = classify_nodes(adjacency[:n_old, :n_old], labels, features[:n_old], progress=False)
     joblib.dump(first, file)
     kept = joblib.load(io.BytesIO(file.getvalue()))
-    proba, quick = timed(kept.predict, adjacency, features)
-    refit, slow = timed(classify_nodes, adjacency, labels, features, progress=False)
+    proba, quick = timed(partial(kept.predict, adjacency, features))
+    refit, slow = timed(partial(classify_nodes, adjacency, labels, features, progress=False))
     return {
         "`predict`": 100 * (proba.idxmax(axis=1) == y)[n_old:].mean(),
         "Refit": 100 * (refit.labels == y)[n_old:].mean(),
@@ -90,7 +86,7 @@ def boosting_on_aggregates(adjacency, y, X, known):
 
 def regression(adjacency, y, X, seed):
     known = np.random.default_rng(seed).random(len(y)) < 0.5
-    ours, seconds = timed(regress_nodes, adjacency, pd.Series(y)[known], X, progress=False)
+    ours, seconds = timed(partial(regress_nodes, adjacency, pd.Series(y)[known], X, progress=False))
     return {
         "`regress_nodes`": r2_score(y[~known], ours.values[~known]),
         "Boosting": r2_score(y[~known], boosting_on_aggregates(adjacency, y, X, known)[~known]),

@@ -9,14 +9,12 @@ import argparse
 import time
 import warnings
 
-import networkx as nx
 import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_auc_score
 from threadpoolctl import threadpool_limits
 
 from varcoef.datasets import load_network, load_splits, split_names
-from varcoef.datasets.networks import network_folder
 from varcoef.network import classify_nodes
 
 
@@ -29,9 +27,6 @@ def score(proba, truth):
 
 def measure(name, on, n_splits):
     (graph, labels, features), splits, rows = load_network(name), load_splits(name), []
-    if (arcs := network_folder(name) / "edges_directed.csv.gz").exists():
-        graph = nx.empty_graph(graph, nx.DiGraph)
-        graph.add_edges_from(pd.read_csv(arcs).to_numpy().tolist())
     for train, scored in list(zip(splits.train, getattr(splits, on), strict=True))[:n_splits]:
         start = time.process_time()
         result = classify_nodes(graph, labels[train], features, progress=False)

@@ -8,8 +8,8 @@ python -m benchmarks.outcomes speed      # beside those, and mgcv's ocat, betar 
 import argparse
 import subprocess
 import tempfile
-import time
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ import pandas as pd
 from scipy import special, stats
 from threadpoolctl import threadpool_limits
 
+from benchmarks.timing import seconds
 from varcoef import GLMVaryingCoef, Quantile
 
 GRID = np.linspace(0.02, 0.98, 49)
@@ -176,15 +177,6 @@ def measure_error(cases, kind, level):
     return pd.Series({"ours": ours, "peer": theirs, "ratio": ours / theirs})
 
 
-def seconds(data, model):
-    times = []
-    while len(times) < 2 or (sum(times) < 1 and len(times) < 9):
-        start = time.perf_counter()
-        fit(data, model)
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
 def measure_speed(seed, only):
     rng, every = np.random.default_rng(seed), conditions()
     sizes = [("cox decay", 10**5), ("quantile normal 0.9", 1000), ("quantile normal 0.9", 10**4)]
@@ -192,7 +184,10 @@ def measure_speed(seed, only):
     for name, n in (size for size in sizes if only in size[0]):
         kind, level, make = every[name]
         case = make(rng, n)
-        ours, theirs = seconds(*case[:2]), in_r(kind, level, [case] * (1 + (n <= 10**4)))[0].min()
+        ours, theirs = (
+            seconds(partial(fit, *case[:2]), 1),
+            in_r(kind, level, [case] * (1 + (n <= 10**4)))[0].min(),
+        )
         print(f"{name:24} {n:>9,} rows {ours:7.3f} s, peer {theirs:6.2f} s: {theirs / ours:.0f}x")
     if only in "cox":
         curves = [lambda t, f=f: f(t) / 2 for f in HAZARD_RATIOS.values()] * 2

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from benchmarks import simulation as sim
 from benchmarks.conditions import dependent, independent, untuned
+from benchmarks.tables import markdown
 from varcoef import GLMVaryingCoef
 
 SETS = {
@@ -95,7 +95,7 @@ def main():
         conditions = {key: draw for key, draw in SETS[name].items() if arguments.only in key}
         table = measure(conditions, arguments.repeats, arguments.seed, **options)
         table.loc["mean"] = table.mean()
-        print(sim.markdown(table.rename_axis(name), 1), flush=True)
+        print(markdown(table.rename_axis(name), 1), flush=True)
 
 
 if __name__ == "__main__":

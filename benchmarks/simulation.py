@@ -1,9 +1,4 @@
-"""Data with known curves, and mgcv's fits of them. The tests draw on this too."""
-
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+"""Data with known curves. The tests draw on this too."""
 
 import numpy as np
 import pandas as pd
@@ -80,37 +75,3 @@ def draw_candidates(rng, family, n=2000):
     frame = pd.DataFrame({"y": y, "u": u, **{f"z{j}": column for j, column in enumerate(z)}})
     formula = f"y ~ vc({' + '.join(frame.columns[2:])}, u)"
     return frame, formula, ["varying"] * 3 + ["constant"] * 3 + ["zero"] * 44
-
-
-def has_r():
-    return shutil.which("Rscript") is not None
-
-
-def run_r(script, frames, **arguments):
-    """Run ``fit(d)`` of an R script on each frame; return its numbers, a row per frame."""
-    with tempfile.TemporaryDirectory() as folder:
-        for i, frame in enumerate(frames):
-            frame.to_numpy(float).T.tofile(Path(folder, f"{i}.bin"))
-        program = [
-            "suppressMessages(library(mgcv))",
-            *(f"{name} <- {value}" for name, value in arguments.items()),
-            script,
-            f"columns <- c({', '.join(map(repr, frames[0].columns))})",
-            f"for (i in 0:{len(frames) - 1}) {{",
-            '  name <- paste0(i, ".bin"); values <- readBin(name, "double", file.size(name) / 8)',
-            "  d <- setNames(data.frame(matrix(values, ncol = length(columns))), columns)",
-            "  found <- format(suppressWarnings(fit(d)), digits = 15)",
-            '  cat(found, "\\n", file = "out", append = TRUE)',
-            "}",
-        ]
-        Path(folder, "run.R").write_text("\n".join(program))
-        subprocess.run(["Rscript", "run.R"], cwd=folder, check=True)
-        return np.genfromtxt(Path(folder, "out"), ndmin=2)
-
-
-def markdown(table, digits=2):
-    """Format a frame, index included, as a Markdown table."""
-    cells = table.map(lambda v: f"{v:.{digits}f}" if isinstance(v, float) else str(v))
-    rows = [[table.index.name or "", *map(str, table.columns)], ["---"] * (1 + table.shape[1])]
-    rows += [[str(name), *values] for name, values in zip(table.index, cells.values, strict=True)]
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows).replace("nan", "-") + "\n"

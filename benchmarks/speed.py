@@ -11,7 +11,6 @@ import os
 import subprocess
 import tempfile
 import time
-import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -19,6 +18,9 @@ from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
 from benchmarks import simulation as sim
+from benchmarks.r import has_r, run_r
+from benchmarks.tables import markdown
+from benchmarks.timing import peak_bytes, seconds
 from varcoef import GLMVaryingCoef
 
 SIZES = [(1000, 2), (20_000, 2), (100_000, 2), (100_000, 10), (1_000_000, 2), (1_000_000, 10)]
@@ -53,23 +55,6 @@ print(time.perf_counter() - start)
 """
 
 
-def seconds(call, budget=1.5):
-    """Return the least wall time of up to 25 calls; the first also warms up."""
-    times = []
-    while len(times) < 2 or (len(times) < 25 and sum(times) < budget):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def first_time(call):
-    """Return the wall time of one call, in which no cache helps."""
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
 def logistic_rows(n, n_curves, seed=0):
     rng = np.random.default_rng(seed)
     u, z = rng.random(n), rng.normal(size=(n_curves, n))
@@ -89,9 +74,9 @@ def fitter(formula, frame, family="binomial", groups=None, **options):
 
 def bam(terms, frame):
     """Return bam's time and the squared error of its linear predictor."""
-    if not sim.has_r():
+    if not has_r():
         return np.nan, np.nan
-    return sim.run_r(BAM, [frame.assign(eta=frame.get("eta", 0.0))], formula=f"y ~ {terms}")[0]
+    return run_r(BAM, [frame.assign(eta=frame.get("eta", 0.0))], formula=f"y ~ {terms}")[0]
 
 
 def _peer(script, frame, python, most_values):
@@ -101,14 +86,6 @@ def _peer(script, frame, python, most_values):
         np.save(f"{folder}/rows.npy", frame.to_numpy(float))
         printed = subprocess.check_output([python, "-c", script, f"{folder}/rows.npy"])
     return float(printed.split()[-1])
-
-
-def peak_bytes(call):
-    tracemalloc.start()
-    call()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
 
 
 def headline(peers, chart):
@@ -132,8 +109,8 @@ def headline(peers, chart):
             "memory / columns": peak_bytes(default) / frame.to_numpy(float).nbytes,
         }
     times = pd.DataFrame(times).T.rename_axis("rows × curves")
-    print("Milliseconds:\n", sim.markdown(1000 * times, 1), sep="\n")
-    print(sim.markdown(pd.DataFrame(ratios).T.rename_axis("rows × curves"), 1))
+    print("Milliseconds:\n", markdown(1000 * times, 1), sep="\n")
+    print(markdown(pd.DataFrame(ratios).T.rename_axis("rows × curves"), 1))
     if chart:
         _draw(times, chart)
 
@@ -187,7 +164,7 @@ def terms(n=100_000):
         own_error = np.mean((call().predict(which="linear") - eta) ** 2)
         rows[name] = {"ms": 1000 * own, "bam, ms": 1000 * rival, "bam / ours": rival / own}
         rows[name]["squared error / bam's"] = own_error / error
-    print(sim.markdown(pd.DataFrame(rows).T))
+    print(markdown(pd.DataFrame(rows).T))
 
 
 def scale():
@@ -217,7 +194,7 @@ def scale():
     with threadpool_limits(2):
         found["1e7 rows: one thread / two"] = one / seconds(large, 4)
     found["1e7 rows / 1e6 rows"] = one / plain
-    print(sim.markdown(pd.Series(found).to_frame("measured")))
+    print(markdown(pd.Series(found).to_frame("measured")))
 
 
 def main():

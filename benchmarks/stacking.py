@@ -1,6 +1,6 @@
-"""Stackers against scikit-learn's, as Markdown tables for docs/stacking.md.
+"""Stackers against scikit-learn's, as Markdown tables for docs/stacking-measurements.md.
 
-    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python benchmarks/stacking.py [part ...]
+    OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 python -m benchmarks.stacking [part ...]
 
 Times are CPU seconds. The parts ``sequential_time`` and ``overhead`` measure time and want an
 idle machine; the others measure accuracy.
@@ -35,6 +35,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
+from benchmarks.tables import markdown
 from varcoef.datasets import load_table
 from varcoef.stacking import (
     DynamicStackingClassifier,
@@ -56,10 +57,7 @@ FIVE_FOLDS = StratifiedKFold(5, shuffle=True, random_state=0)
 def show(rows, heading, digits):
     """Print {row: {column: value}} as a Markdown table."""
     table = pd.DataFrame.from_dict(rows, orient="index")
-    print(f"\n| {heading} | {' | '.join(table.columns)} |\n|---|{'---:|' * table.shape[1]}")
-    for name, values in table.iterrows():
-        cells = (v if isinstance(v, str) else f"{v:.{digits}f}" for v in values)
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+    print(markdown(table.rename_axis(heading), digits), flush=True)
 
 
 def split_table(name, target="class", drop=(), most=None):

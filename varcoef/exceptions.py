@@ -1,5 +1,10 @@
 """Errors and warnings."""
 
+import contextlib
+import os
+import warnings
+from pathlib import Path
+
 
 class FormulaError(ValueError):
     """A formula cannot be parsed or evaluated.
@@ -81,3 +86,9 @@ class SeparationWarning(VarcoefWarning):
     >>> SeparationWarning in [warning.category for warning in caught]
     True
     """
+
+
+def warn(text: str, category: type[Warning] = VarcoefWarning) -> None:
+    """Blame the line of the user's code that led here."""
+    own = str(Path(__file__).parent) + os.sep, contextlib.__file__.removesuffix(".py")
+    warnings.warn(text, category, stacklevel=2, skip_file_prefixes=own)

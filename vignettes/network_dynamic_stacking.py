@@ -70,8 +70,8 @@ def default(train):
 # ----------
 # Three are static stacks: logistic regression with no penalty, the lasso, or ridge.
 #
-# The other two are **approximations**, since we could read only the opening of McDowell and Aha
-# (2012) and nothing of Xiang and Neville (2011). Han and Wilson describe the first as having no
+# The other two are **approximations** of McDowell and Aha (2012) and of Xiang and Neville (2011),
+# built from what Han and Wilson say of them. They describe the first as having no
 # parameter. Ours multiplies the two probabilities and divides by the prior, and leaves out the
 # label regularization of the original. They describe the second as a parametric weighting chosen
 # by cross-validation. Ours mixes the two probabilities with a weight that is logistic in the rank

@@ -7,11 +7,14 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
+from scipy import stats
 from scipy.special import expit
 
 import varcoef
 from tests.fitting import fit
 from varcoef._engine.families import FAMILIES
+from varcoef._engine.families.link import LOG
+from varcoef._engine.families.zero_inflated_poisson import ZeroInflatedPoisson
 from varcoef._engine.rows.block_rows import BlockRows
 from varcoef._engine.rows.rows import Rows
 
@@ -87,3 +90,12 @@ def test_a_new_family_is_one_file(data, tmp_path):
     assert "geometric" in str(loaded.summary())
     assert np.isfinite(loaded.get_prediction(data).summary_frame()).all(axis=None)
     assert results.plot_diagnostics().axes
+
+
+@pytest.mark.parametrize(("rate", "zero"), [(0.2, 0.5), (3, 0.1), (8, 0.8)])
+def test_the_kurtosis_of_zero_inflated_counts(rate, zero):
+    counts = np.arange(80)
+    chance = (1 - zero) * stats.poisson.pmf(counts, rate) + zero * (counts == 0)
+    expected = stats.rv_discrete(values=(counts, chance)).stats("k")
+    eta = np.log([[rate], [zero / (1 - zero)]])
+    assert ZeroInflatedPoisson(LOG).kurtosis(eta) == pytest.approx(expected)

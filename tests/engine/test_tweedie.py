@@ -20,3 +20,8 @@ def test_tweedie_is_a_poisson_sum_of_gammas(power, n):
     expected = np.log(each.sum(axis=0)).sum() - rate * (y == 0).sum()
     found = Tweedie(LOG, parameter=power).loglike(Rows((), y), mean + 0 * y, scale)
     assert found == pytest.approx(expected, rel=1e-6)
+
+
+def test_an_interval_at_a_power_of_zero_is_the_normals():
+    found = Tweedie(LOG, parameter=0).interval(np.array([1.0]), np.array([4.0]), 0.05, np.inf)
+    assert np.ravel(found) == pytest.approx(stats.norm(1, 2).interval(0.95))

@@ -145,7 +145,9 @@ def test_awkward_names(data, name):
     results = fit(f'y ~ vc(Q("{name}"), u)', renamed)
     assert results.curve(name).equals(expected)
     assert results.curve(f'vc(Q("{name}"), u)').equals(expected)
-    assert GLMVaryingCoef(data["y"], renamed[[name]], data["u"]).fit().curve(name).equals(expected)
+    from_arrays = GLMVaryingCoef(data["y"], renamed[[name]], data["u"]).fit()
+    assert from_arrays.curve(name).equals(expected)
+    assert name in from_arrays.plot().axes[0].get_title()
 
 
 def test_a_column_called_intercept_is_refused(data):

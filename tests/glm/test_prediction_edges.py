@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
@@ -63,3 +64,22 @@ def test_an_interval_through_the_pole_of_a_link_ends_at_infinity(data):
     row = results.get_prediction({"eta": [-0.98 * intercept / slope]}).summary_frame().iloc[0]
     assert 0 < row["mean_ci_lower"] < row["mean"]
     assert row["mean_ci_upper"] == np.inf
+
+
+def test_a_warning_blames_the_users_line(data):
+    data = data.assign(high=data["x"] > 0)
+    results = fit("y ~ g * high", data[(data["g"] != "c") | ~data["high"]])
+    for call in results.predict, lambda rows: results.get_prediction(rows).conf_int(obs=True):
+        with pytest.warns(VarcoefWarning) as caught:
+            call(data)
+        assert {each.filename for each in caught} == {__file__}
+
+
+def test_an_offset_may_name_a_column_of_an_arrow_table(data):
+    results, new = fit("y ~ z", data, offset=data["x"].to_numpy()), data[["z", "v"]]
+    assert_allclose(results.predict(pa.table(new), offset="v"), results.predict(new, offset="v"))
+
+
+def test_fixed_effects_cannot_be_left_out_of_the_training_rows_either(data):
+    with pytest.raises(ValueError, match="is not random"):
+        fit("y ~ z + fe(g)", data).predict(random_effects=False)

@@ -50,3 +50,11 @@ def test_missing_predictions_are_refused():
         accuracy_profile(nx.path_graph(3), {0: "a", 1: "b"}, {0: "a"})
     with pytest.raises(ValueError, match="2 repetitions"):
         accuracy_profile(nx.path_graph(3), [{0: "a"}] * 2, {0: "a"})
+
+
+@pytest.mark.parametrize("repeated", [False, True])
+def test_an_edge_list_lacks_isolated_nodes(repeated):
+    edges = pd.DataFrame({"source": [0, 1], "target": [1, 2]})
+    truth, guess = pd.Series({1: "a", 2: "b", 3: "a"}), pd.Series(list("aaaab"))
+    profile = accuracy_profile(edges, *([each] if repeated else each for each in (truth, guess)))
+    assert profile.table["accuracy"].to_dict() == {0: 1, 1: 0, 2: 1}

@@ -23,6 +23,7 @@ from varcoef.network import (
     wvrn,
 )
 from varcoef.network.adjacency import read_topology
+from varcoef.network.level1 import Level1, fit_combiner
 from varcoef.network.members import own_scores
 from varcoef.network.node_data import read_labels
 from varcoef.network.rounds import Round, Task
@@ -259,3 +260,16 @@ def test_the_student_is_known_by_what_it_is_and_its_prior_is_noted(planted, smal
 def test_many_classes_with_few_labels(small_forests):
     labels = pd.Series([*range(25), *range(20)], dtype="category")
     assert "Classes with one label (5, such as 20)" in classify_nodes(NOISE, labels).summary()
+
+
+def test_a_function_that_leaves_nodes_out_is_refused():
+    values = pd.Series(np.sin(np.arange(100)))[::2]
+    with pytest.raises(ValueError, match="for every node"):
+        regress_nodes(nx.path_graph(100), values, pool=[lambda G, known: known])
+
+
+def test_a_modifier_that_rises_with_the_ids_is_no_time():
+    rng = np.random.default_rng(0)
+    probas = {name: rng.dirichlet([1, 1], 200) for name in "ab"}
+    rising = pd.DataFrame({"u": np.arange(200.0)})
+    assert not fit_combiner(Level1(probas, rising, rng.integers(0, 2, 200), np.arange(2))).times_

@@ -38,7 +38,9 @@ class CoefficientResults:
         True
         """
         positions = self._estimate.positions
-        matrix = self._estimate.reported(self._analysis.covariance.matrix, list(positions.values()))
+        matrix = self._estimate.reported_covariance(
+            self._analysis.covariance.matrix, list(positions.values())
+        )
         return pd.DataFrame(matrix, list(positions), list(positions))
 
     @property

@@ -1,7 +1,6 @@
 """The model class."""
 
 import sys
-import warnings
 from collections import ChainMap
 from collections.abc import Mapping
 from copy import copy
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from varcoef._progress import Progress
+from varcoef.exceptions import warn
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.analysis.estimating import make_estimate
 from varcoef.glm.analysis.notes import troubles
@@ -385,7 +385,7 @@ sampling_strata, subset, missing, progress
 
     def _results(self, fit: Fit, *selection: Any) -> GLMVaryingCoefResults:
         for category, text in troubles(fit):
-            warnings.warn(text, category, stacklevel=3)
+            warn(text, category)
         estimate, model = make_estimate(fit, *selection), copy(self)
         # statsmodels' tables look here for the names of params, which depend on the fit.
         vars(model)["data"] = SimpleNamespace(param_names=list(estimate.positions))

@@ -17,7 +17,12 @@ from varcoef.glm.effect_results import EffectResults
 from varcoef.glm.figure_results import FigureResults
 from varcoef.glm.level_results import LevelResults
 from varcoef.glm.prediction.batch import Batch
-from varcoef.glm.prediction.batching import new_batch, predict_new, training_batch
+from varcoef.glm.prediction.batching import (
+    check_random_effects,
+    new_batch,
+    predict_new,
+    training_batch,
+)
 from varcoef.glm.prediction.design_matrix import design_matrix
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.record.diagnostics import Diagnostics
@@ -176,6 +181,7 @@ class GLMVaryingCoefResults(
         """
         given = Roles(offset=offset, exposure=exposure, time=time, groups=groups)
         if data is None:
+            check_random_effects(self._estimate.layout.encoder, random_effects)
             batch = self._training_rows(given, modifier, exog_fixed)
             return replace(batch, random_effects=random_effects).predict(which)
         return predict_new(
@@ -185,7 +191,7 @@ class GLMVaryingCoefResults(
             extrapolate=extrapolate,
             given=given,
             random_effects=random_effects,
-            strict=estimable_only,
+            estimable_only=estimable_only,
         )
 
     @threads()

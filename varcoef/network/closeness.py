@@ -98,8 +98,8 @@ def closeness(
 def _lengths(topology: Topology) -> sparse.csr_array:
     """The shortest of any parallel arcs, in any relation; a length of zero stays stored."""
     triples = [(arcs.source, arcs.target, arcs.value) for arcs in topology.arcs]
-    one_way = [arcs for arcs in topology.arcs if not (arcs.directed or arcs.mirrored)]
-    triples += [(arcs.target, arcs.source, arcs.value) for arcs in one_way]
+    undirected = [arcs for arcs in topology.arcs if not (arcs.directed or arcs.mirrored)]
+    triples += [(arcs.target, arcs.source, arcs.value) for arcs in undirected]
     source, target, length = map(np.concatenate, zip(*triples, strict=True))
     shape = (len(topology.nodes),) * 2
     if (length == 1).all():

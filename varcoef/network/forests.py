@@ -94,7 +94,7 @@ def _boosting(task: Task) -> np.ndarray:
     return _grow(task, HistGradientBoostingClassifier(**BOOSTING), left_out, design)
 
 
-def _forest(task: Task, model: Any, design: Callable, select: Callable = len) -> np.ndarray:
+def _forest(task: Task, model: Any, design: Callable, select: Callable | None = None) -> np.ndarray:
     n_folds = len(task.folds)
     run = np.arange(np.ceil(LEFT_OUT * n_folds), dtype=int)
     left_out = [(first + run) % n_folds for first in range(n_folds)] or [run]
@@ -103,7 +103,11 @@ def _forest(task: Task, model: Any, design: Callable, select: Callable = len) ->
 
 
 def _grow(
-    task: Task, model: Any, left_out: list[np.ndarray], design: Callable, select: Callable = len
+    task: Task,
+    model: Any,
+    left_out: list[np.ndarray],
+    design: Callable,
+    select: Callable | None = None,
 ) -> np.ndarray:
     """Average all models for an unlabelled node, and those that never saw it for a held-out one.
 
@@ -123,7 +127,8 @@ def _grow(
         hidden = np.concatenate([np.empty(0, int), *(task.folds[each][1] for each in folds)])
         visible, seed = labels.hide(hidden), (task.seed + i) % 2**32
         train = training_nodes(visible, seed, MAX_TRAINING_NODES)
-        X = design(train, visible, selected := select(train))
+        selected = select(train) if select else None
+        X = design(train, visible, selected)
         model.set_params(random_state=seed)
         kept.append((selected, fit_clone(model, X, labels.codes[train], None, 0)))
         add_votes(hidden, visible, *kept[-1])

@@ -16,7 +16,7 @@ from varcoef.stacking.combiners.softmax import FLOOR
 
 MIN_ROWS = 30  # fewer cannot support an intercept per class and a weight per member
 BASIS_SIZE = 4
-N_FOLDS = 5
+COMBINER_FOLDS = 5
 BLOCK = 50_000
 PRIOR_ROWS = 150  # imagined labels; between the 100 and 300 tried off the test nodes
 
@@ -80,8 +80,16 @@ def can_fit(y: np.ndarray) -> bool:
     return y.size >= MIN_ROWS and np.unique(y).size > 1
 
 
+def shuffled_rows(count: int) -> np.ndarray:
+    """In the nodes' own order, a modifier that rises with their ids would be taken for time."""
+    return np.random.default_rng(0).permutation(count)
+
+
 def fit_combiner(data: Level1) -> SoftmaxCombiner:
     data, weights = _with_prior(data)
+    if data.modifiers.shape[1]:
+        order = shuffled_rows(data.y.size)
+        data, weights = data.take(order), None if weights is None else weights[order]
     varying = data.modifiers.loc[:, data.modifiers.nunique() > 1]
     return SoftmaxCombiner(axis="rank", k=BASIS_SIZE).fit(
         data.probas,
@@ -137,7 +145,7 @@ def cross_validated_proba(data: Level1, seed: int) -> np.ndarray:
     shuffled = np.random.default_rng(seed).permutation(data.y.size)
     dealt = shuffled[np.argsort(data.y[shuffled], kind="stable")]
     proba = np.empty((data.y.size, data.classes.size))
-    for fold in range(N_FOLDS):
-        test = dealt[fold::N_FOLDS]
+    for fold in range(COMBINER_FOLDS):
+        test = dealt[fold::COMBINER_FOLDS]
         proba[test] = combine(fit_combiner(data.take(np.setdiff1d(dealt, test))), data.take(test))
     return proba

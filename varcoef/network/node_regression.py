@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 from varcoef.network.adjacency import GraphLike
-from varcoef.network.level1 import N_FOLDS
+from varcoef.network.level1 import COMBINER_FOLDS
 from varcoef.network.node_data import (
     FeaturesLike,
     LabelsLike,
@@ -71,7 +71,7 @@ class NodeRegression(StackedResult):
         """Predictions of the known nodes, which neither the members nor the weights had seen."""
         data = self._training
         found = data.outputs.mean(axis=1).to_numpy(copy=True)
-        folds = KFold(N_FOLDS, shuffle=True, random_state=self._pool.seed)
+        folds = KFold(COMBINER_FOLDS, shuffle=True, random_state=self._pool.seed)
         for train, test in folds.split(data.y) if self.combiner is not None else ():
             found[test] = data.take(test).combined(data.take(train).fit())
         return pd.Series(found, self._held_out, name="value")

@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from varcoef.network.adjacency import Topology, as_small_csr
 from varcoef.network.node_data import Features, FeaturesLike, rows_of
-from varcoef.stacking.inputs import column_names, is_frame, read_columns
+from varcoef.stacking.inputs import all_columns, is_frame
 from varcoef.stacking.table_encoder import HELD_KINDS, TableEncoder
 
 MIN_VOCABULARY, MOST_WORDS = 50, 20_000
@@ -36,8 +36,7 @@ class NodeTable:
         others: list[Any] = []
         if is_frame(features) and not isinstance(features, pd.DataFrame):  # so it has no index
             rows = _rows_in_order(topology, features.shape)
-            columns = {name: j for j, name in enumerate(column_names(features))}
-            numbers, *others = self._blocks(read_columns(features, columns).iloc[rows])
+            numbers, *others = self._blocks(all_columns(features).iloc[rows])
         elif isinstance(features, pd.DataFrame):
             rows = rows_of(topology, features.index, "features")
             numbers, *others = self._blocks(features.iloc[rows])

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from statsmodels.stats.proportion import proportion_confint
 lazy import matplotlib.pyplot as plt
 lazy from matplotlib.axes import Axes
 lazy from matplotlib.figure import Figure
+lazy from statsmodels.stats.proportion import proportion_confint
 
 from varcoef.glm.checks import check_whole
 from varcoef.network.adjacency import GraphLike, Topology, read_topology
@@ -125,7 +125,7 @@ def accuracy_profile(
             f"test_labels has {len(truths)} repetitions and predicted has {len(guesses)}. Give "
             "both for every repetition."
         )
-    topology = read_topology(G, weight, test_labels)
+    topology = read_topology(G, weight, *truths, *guesses)
     runs = [_hits(G, topology, *pair) for pair in zip(truths, guesses, strict=True)]
     accuracy = pd.concat(runs).groupby(level=0).mean()
     modifier = read_modifier(topology, by, seed, "auto")

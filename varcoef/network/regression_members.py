@@ -96,6 +96,11 @@ def _function(function: Callable, mean: float, scale: float, this: Round) -> np.
     found = function(this.task.G, pd.Series(_visible(this, mean, scale), nodes[this.labels.known]))
     if not isinstance(found, pd.Series):
         raise TypeError(f"The member {function!r} must return a Series by node.")
-    return np.nan_to_num(
-        (found.reindex(nodes[this.targets]).to_numpy(float)[:, None] - mean) / scale
+    values = found.reindex(nodes[this.targets]).to_numpy(float)
+    # An edge list does not show the function those nodes that have no edge.
+    values = np.where(
+        np.isnan(values) & (this.views.topology.degree[this.targets] == 0), mean, values
     )
+    if not np.isfinite(values).all():
+        raise ValueError(f"The member {function!r} must return a finite number for every node.")
+    return (values[:, None] - mean) / scale

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from varcoef.network.level1 import BASIS_SIZE, MIN_ROWS
+from varcoef.network.level1 import BASIS_SIZE, MIN_ROWS, shuffled_rows
 from varcoef.network.node_data import (
     UNKNOWN,
     Values,
@@ -29,8 +29,7 @@ class RegressionRows:
     def fit(self) -> LinearCombiner | None:
         if len(self.y) < MIN_ROWS or not np.ptp(self.y):
             return None
-        # In the nodes' own order, a modifier that rises with their ids would be taken for time.
-        own = self.take(np.random.default_rng(0).permutation(len(self.y)))
+        own = self.take(shuffled_rows(len(self.y)))
         varying = own.modifiers.loc[:, own.modifiers.nunique() > 1]
         return LinearCombiner(axis="rank", k=BASIS_SIZE).fit(own.outputs, own.y, varying)
 
@@ -61,7 +60,8 @@ def values_of_all(
 
 def as_values(given: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(given.astype(object), errors="coerce").astype(float)
-    for node, value in given[~np.isfinite(numbers)].items():
+    if wrong := list(given[~np.isfinite(numbers)].items()):
+        node, value = wrong[0]
         raise ValueError(
             f"values must be finite numbers, but node {node!r} has {value!r}. For classes use "
             "classify_nodes."

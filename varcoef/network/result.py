@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score, roc_auc_score
-from statsmodels.stats.proportion import proportion_confint
+lazy from statsmodels.stats.proportion import proportion_confint
 
 from varcoef.network import level1
 from varcoef.network.adjacency import GraphLike
@@ -160,8 +160,8 @@ class NodeClassification(StackedResult):
         views, given = self._pool.read(G, features, labels, "labels")
         classes, codes = self.proba.columns, np.full(len(views.topology.nodes), UNKNOWN)
         codes[given.index] = classes.get_indexer(given)
-        for label in given[codes[given.index] == UNKNOWN].tolist():
-            raise ValueError(f"labels has the class {label!r}, which the fit had not. Fit again.")
+        if new := given[codes[given.index] == UNKNOWN].tolist():
+            raise ValueError(f"labels has the class {new[0]!r}, which the fit had not. Fit again.")
         prior = np.bincount(classes.get_indexer(self._pool.known)) / self.n_labelled
         known = Labels(classes, codes, prior=prior)
         if known.known.size == codes.size:

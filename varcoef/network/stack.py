@@ -16,7 +16,7 @@ from varcoef.network.rounds import Member, Round, Task, cross_fit, node_folds
 from varcoef.network.views import Views
 from varcoef.stacking.folds import Fold
 
-N_FOLDS = 10
+MEMBER_FOLDS = 10
 ENOUGH_ROWS = 20_000  # held-out nodes; further folds would not change the weights
 AUTO_MODIFIERS = ("degree", "similarity")
 ROWS_PER_CURVE = 75  # with fewer held-out nodes, curves predict worse than constant weights
@@ -44,10 +44,10 @@ class Pool:
 
     def read(self, G: GraphLike, features: Any, given: Any, what: str) -> tuple[Views, pd.Series]:
         """Return another graph's views, and what is known of its nodes by their positions."""
-        for name in (name for name, member in self.members.items() if member is None):
+        if lost := [name for name, member in self.members.items() if member is None]:
             raise ValueError(
-                f"The member {name!r} could not be pickled, so this result cannot predict. Define "
-                "it at the top level of a module, and fit again."
+                f"The member {lost[0]!r} could not be pickled, so this result cannot predict. "
+                "Define it at the top level of a module, and fit again."
             )
         if (features is None) == ("table" in self.learned):
             had = "had features: give them" if features is None else "had no features"
@@ -146,7 +146,7 @@ def _folds(labels: Labels, seed: int) -> list[Fold]:
     size = np.bincount(labels.codes[known])[labels.codes[known]]
     if size.max() < 2:
         return []
-    return node_folds(min(N_FOLDS, size.max()), labels, known[size > 1], seed)
+    return node_folds(min(MEMBER_FOLDS, size.max()), labels, known[size > 1], seed)
 
 
 def _can_be_pickled(member: Member) -> bool:

@@ -217,15 +217,15 @@ class Views:
     def similarities(self, nodes: np.ndarray) -> np.ndarray:
         """A Gaussian kernel on the first two ``hops``, between some nodes and the landmarks."""
         kernel = self.kernel_map
-        return rbf_kernel(self._directions(nodes), kernel.components_, kernel.gamma)
+        return rbf_kernel(self._unit_rows(nodes), kernel.components_, kernel.gamma)
 
     @cached_property
     def kernel_map(self) -> Nystroem:
         landmarks = np.random.default_rng(self.seed).permutation(len(self.own))[:LANDMARKS]
         kernel = Nystroem(gamma=1.5, n_components=landmarks.size, random_state=self.seed)
-        return self.learn("kernel", lambda: kernel.fit(self._directions(landmarks)))
+        return self.learn("kernel", lambda: kernel.fit(self._unit_rows(landmarks)))
 
-    def _directions(self, nodes: np.ndarray) -> np.ndarray:
+    def _unit_rows(self, nodes: np.ndarray) -> np.ndarray:
         return normalize(self.hops[nodes, :2].reshape(nodes.size, -1))
 
 

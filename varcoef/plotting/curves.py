@@ -13,6 +13,7 @@ from varcoef.plotting.figure import (
     date_ticks,
     plain,
     short,
+    side_by_side,
 )
 
 MOST_LINES = 150  # more would be a smear
@@ -80,7 +81,7 @@ def draw_intervals(
 ) -> None:
     """Draw named series of estimates side by side, at the levels of their index."""
     for i, (name, table) in enumerate(tables):
-        x, color = np.arange(len(table)) + 0.5 * ((i + 0.5) / len(tables) - 0.5), _line(i)[0]
+        x, color = side_by_side(len(table), i, len(tables)), _line(i)[0]
         for kind in kinds:
             ax.vlines(x, table[f"{kind}_lower"], table[f"{kind}_upper"], color=color)
         ax.plot(x, table["coef"], "o", color=color, label=plain(name) or None)

@@ -34,6 +34,11 @@ def short(value: object) -> str:
     return f"{value:.4g}" if isinstance(value, float | np.floating) else str(value)
 
 
+def side_by_side(n_levels: int, number: int, count: int) -> np.ndarray:
+    """Return the places of one of several series of estimates, around each level's tick."""
+    return np.arange(n_levels) + 0.5 * ((number + 0.5) / count - 0.5)
+
+
 def panels(
     count: int, ncols: int | None = None, figsize: tuple[float, float] | None = None
 ) -> tuple[Figure, list[Axes]]:
@@ -45,9 +50,11 @@ def panels(
     return figure, [figure.add_subplot(nrows, ncols, i + 1) for i in range(count)]
 
 
-def one_panel(ax: Axes | None) -> tuple[Figure | None, Axes]:
+def one_panel(
+    ax: Axes | None, figsize: tuple[float, float] = (5.8, 3.9)
+) -> tuple[Figure | None, Axes]:
     """Return a new figure and its axes, or no figure and the axes given."""
-    figure, (own,) = panels(1, figsize=(5.8, 3.9)) if ax is None else (None, [ax])
+    figure, (own,) = panels(1, figsize=figsize) if ax is None else (None, [ax])
     return figure, own
 
 

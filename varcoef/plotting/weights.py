@@ -2,11 +2,10 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 lazy from matplotlib.axes import Axes
 
-from varcoef.plotting.figure import plain
+from varcoef.plotting.figure import plain, side_by_side
 
 
 def draw_zero(ax: Axes, *, vertical: bool = False) -> None:
@@ -44,7 +43,7 @@ def draw_weight_dots(ax: Axes, tables: list[pd.DataFrame], modifier: str) -> lis
     """Draw the same for the levels of a modifier, with the members side by side."""
     lines = []
     for i, table in enumerate(tables):
-        x = np.arange(len(table)) + 0.5 * ((i + 0.5) / len(tables) - 0.5)
+        x = side_by_side(len(table), i, len(tables))
         (line,) = ax.plot(x, table["coef"], "o")
         ax.vlines(x, table["ci_lower"], table["ci_upper"], color=line.get_color())
         lines.append(line)

@@ -13,6 +13,7 @@ from sklearn.utils.parallel import delayed
 from varcoef._progress import Progress
 from varcoef.stacking.chain import Recipe
 from varcoef.stacking.default_pool import numeric_members
+from varcoef.stacking.ensemble import Ensemble
 from varcoef.stacking.folds import make_folds
 from varcoef.stacking.held_out import allow_for_absent_classes, assemble, run_fits
 from varcoef.stacking.inputs import (
@@ -29,7 +30,6 @@ from varcoef.stacking.inputs import (
 )
 from varcoef.stacking.level0 import level1_frame, level1_names
 from varcoef.stacking.members import (
-    Ensemble,
     Members,
     draw_seed,
     named_members,

@@ -1,17 +1,11 @@
 """What the estimators need in order to hand their data to ``GLMVaryingCoef``."""
 
 from collections.abc import Collection, Iterable
-from keyword import iskeyword
 from typing import Any
 
 import numpy as np
 
-from varcoef.glm.formula.quoting import quote
-
-
-def quoted(name: str) -> str:
-    """Return the formula's way to refer to a column of any name."""
-    return name if name.isascii() and name.isidentifier() and not iskeyword(name) else quote(name)
+from varcoef.glm.formula.quoting import quoted
 
 
 def term_sum(names: Iterable[str]) -> str:

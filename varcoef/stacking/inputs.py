@@ -141,7 +141,7 @@ def find_columns(X: Table, columns: Columns, argument: str) -> dict[str, int]:
         else:
             raise ValueError(
                 f"{argument}={column!r} does not pick out one column of X, which has "
-                f"{len(names)} feature(s): {', '.join(names[:20])}{', ...' * (len(names) > 20)}."
+                f"{len(names)} feature(s): {', '.join(names[:20])}{', ...' if names[20:] else ''}."
             )
     return found
 

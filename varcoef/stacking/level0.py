@@ -150,7 +150,8 @@ def level1_names(members: Iterable[str], classes: np.ndarray | None) -> list[str
     names: dict[str, None] = {}
     for member in members:
         for suffix in suffixes:
-            name = re.sub(r"\W|^(?=\d)", "_", member + suffix) + "_" * iskeyword(member + suffix)
+            name = re.sub(r"\W|^(?=\d)", "_", member + suffix)
+            name = f"{name}_" if iskeyword(name) else name
             names[unused_name(name, names)] = None
     return list(names)
 

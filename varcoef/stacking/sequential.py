@@ -13,6 +13,7 @@ from sklearn.tree import DecisionTreeClassifier
 from varcoef._progress import Progress
 from varcoef.stacking.boosting import LEARNING_RATE, SequentialBoostedFeatures
 from varcoef.stacking.combiners import OneVsAllCombiner, SoftmaxCombiner
+from varcoef.stacking.ensemble import Ensemble
 from varcoef.stacking.inputs import (
     Columns,
     Table,
@@ -24,7 +25,6 @@ from varcoef.stacking.inputs import (
     take,
 )
 from varcoef.stacking.members import (
-    Ensemble,
     Members,
     class_probabilities,
     draw_seed,

@@ -15,6 +15,7 @@ lazy from matplotlib.figure import Figure
 
 from varcoef._progress import Progress
 from varcoef.stacking.combiners import BASIS_SIZE
+from varcoef.stacking.ensemble import Ensemble
 from varcoef.stacking.folds import make_folds
 from varcoef.stacking.held_out import held_out_rows, run_fits
 from varcoef.stacking.inputs import (
@@ -32,7 +33,6 @@ from varcoef.stacking.inputs import (
 )
 from varcoef.stacking.level0 import collect, fold_tasks, level1_frame, level1_names
 from varcoef.stacking.members import (
-    Ensemble,
     Members,
     draw_seed,
     member_output,

@@ -67,9 +67,10 @@ def _still_holds(uncertainty: Uncertainty, solution: Solution) -> bool:
 
 
 def with_free_scale(task: Task) -> Task:
-    """A pass over several predictors has no Pearson's sum, so their scale stays as it is.
+    """Let a discrete family estimate its scale.
 
-    So does that beside many random effects, which would take all of it and fit each row exactly.
+    Not with several predictors, whose pass has no Pearson's sum; nor beside many random effects,
+    which would take all of it and fit each row exactly.
     """
     family, design = task.family, task.design
     crowded = ROWS_PER_EFFECT * design.n_level_effects > task.totals.n_rows

@@ -1,5 +1,6 @@
 """The score's variance when rows are independent, but their variances are unknown."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -77,26 +78,28 @@ class Heteroskedastic(ScoreVariance):
         if coupled or task.family.has_risk_sets:
             return score_products(solution), NotableRows.none(design.n_coef)
         inverse, free = solution.minimum.inverse, ~task.penalties.pinned
+        weigh: Callable[..., tuple[Gram, NotableRows]] = self._weigh_several
+        if design.n_predictors == 1:
+            mean_squared = solution.pearson / residual_df(task.totals.nobs, solution.total_edf)
+            weigh = partial(self._weigh, levels.system.covariance(), mean_squared)
         weigh = partial(
-            self._weigh if design.n_predictors == 1 else self._weigh_several,
+            weigh,
             replace(task, source=None, totals=None),  # type: ignore[arg-type]
             solution.coef,
             levels.regression,
-            levels.system.covariance(),
             inverse if free.all() else inverse * np.outer(free, free),
-            solution.pearson / residual_df(task.totals.nobs, solution.total_edf),
         )
         grams, notable = zip(*task.source.gather(weigh), strict=True)
         return levels.reduced(sum(grams[1:], grams[0])), NotableRows.stacked(notable)
 
     def _weigh(
         self,
+        of_levels: LevelCovariance,
+        mean_squared: float,
         task: Task,
         coef: Vector,
         regression: Matrix,
-        of_levels: LevelCovariance,
         inverse: Matrix,
-        mean_squared: float,
         chunk: Chunk,
     ) -> tuple[Gram, NotableRows]:
         design, rows, coef = task.design, chunk.rows, task.with_center(coef)
@@ -119,10 +122,10 @@ class Heteroskedastic(ScoreVariance):
         return gram, NotableRows(weighted, count[notable], np.copysign(size, residual[notable]))
 
     def _weigh_several(
-        self, task: Task, coef: Vector, regression: Matrix, _: Any, inverse: Matrix, *last: Any
+        self, task: Task, coef: Vector, regression: Matrix, inverse: Matrix, chunk: Chunk
     ) -> tuple[Gram, NotableRows]:
         """Each predictor's score is shrunk by its own leverage."""
-        design, chunk, coef = task.design, last[-1], task.with_center(coef)
+        design, coef = task.design, task.with_center(coef)
         rows, count = chunk.rows, in_full(chunk.rows.frequency, chunk.rows.n)
         found = task.likelihood.derivatives(rows, linear_predictor(design, coef, rows))
         information = np.maximum(found.own(), 0)
@@ -151,7 +154,7 @@ def _given_root(rows: Rows, eta: Array) -> Working | Derivatives:
 def _variances_of_fit(
     design: Design, regression: Matrix, of_levels: LevelCovariance, inverse: Matrix, chunk: Chunk
 ) -> tuple[Vector, Any]:
-    """Return the parts of each row's that come from the coefficients, and from level effects."""
+    """Return what the coefficients, and the level effects, add to the variance of each row."""
     if not design.factors:
         return quadratic_forms(design, inverse, chunk)[0], 0.0
     ones = np.ones(chunk.rows.n)

@@ -19,10 +19,10 @@ from varcoef._engine.rows.rows import Rows
 
 LONG_CHUNK, LONG_RUN = 140_000, 2000  # rows beyond which threads must not wait on each other
 
-Linearise = Callable[[Rows, Vector], Working]  # from rows and their eta
+Weigh = Callable[[Rows, Vector], Working]  # from rows and their eta
 
 
-def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk: Chunk) -> Gram:
+def one_predictor_gram(design: Design, linearise: Weigh, coef: Vector, chunk: Chunk) -> Gram:
     """Form eta, the weights and the cross-products of each tile while it is in the cache."""
     if design.is_sparse:
         return _sparse_gram(design, linearise, coef, chunk)
@@ -50,7 +50,7 @@ def one_predictor_gram(design: Design, linearise: Linearise, coef: Vector, chunk
     return Gram(from_cells(design, sums), deviance, _by_level(design, chunk, kept))
 
 
-def _sparse_gram(design: Design, linearise: Linearise, coef: Vector, chunk: Chunk) -> Gram:
+def _sparse_gram(design: Design, linearise: Weigh, coef: Vector, chunk: Chunk) -> Gram:
     products, deviance, kept = [], [], []
     for start, stop in pairwise(chunk.bounds[:: chunk.n_cells]):
         rows = chunk.rows.part(slice(start, stop))

@@ -11,7 +11,7 @@ from varcoef._engine.arrays import TINY, Array, Vector
 from varcoef._engine.families.likelihood import Likelihood, Working
 from varcoef._engine.families.link import Link
 from varcoef._engine.families.submodel import Submodel
-from varcoef._engine.rows.rows import Rows, or_one, precision
+from varcoef._engine.rows.rows import Rows, or_one, precision, weight_of_copy
 from varcoef._engine.rows.totals import Totals, weighted_sum
 
 
@@ -58,7 +58,7 @@ class Family(Likelihood):
         raise NotImplementedError
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
-        """Bound a new observation of this mean and variance; empty if it has no order."""
+        """Bound a new observation of this mean and variance."""
         raise NotImplementedError
 
     def cdf(self, y: Vector, mean: Vector, variance: Vector) -> tuple[Vector, Vector]:
@@ -297,7 +297,7 @@ class Family(Likelihood):
         return self._scaled(rows.y - mean, rows, mean, slope, kind)
 
     def _scaled(self, raw: Array, rows: Rows, mean: Array, slope: Any, kind: str) -> Array:
-        weight = or_one(rows.weight) / or_one(rows.frequency)
+        weight = weight_of_copy(rows)
         if kind == "deviance":
             return np.sign(raw) * np.sqrt(weight * self.unit_deviance(rows.y, mean).clip(0))
         if kind == "pearson":

@@ -9,7 +9,7 @@ import numpy as np
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import LEAST_VARIANCE, Family
-from varcoef._engine.rows.rows import Rows, in_full, or_one
+from varcoef._engine.rows.rows import Rows, in_full, weight_of_copy
 
 
 class Joint(Family):
@@ -61,7 +61,7 @@ class Joint(Family):
         if kind == "working":
             found = self.per_row(rows.y, eta)
             return found.score[0] / np.maximum(found.own()[0], LEAST_VARIANCE)
-        weight = or_one(rows.weight) / or_one(rows.frequency)
+        weight = weight_of_copy(rows)
         return (rows.y - mean) * np.sqrt(weight / np.maximum(variance, LEAST_VARIANCE))
 
     def linked(self, eta: Array) -> Iterator[tuple[Vector, Array]]:

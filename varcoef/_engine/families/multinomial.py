@@ -38,9 +38,6 @@ class Multinomial(Family):
     def saturated(self, y: Vector, size: Any) -> Any:
         return 0.0
 
-    def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
-        return []
-
     def with_levels(self, n_levels: int) -> Self:
         return replace(self, n_classes=n_levels)
 

@@ -82,11 +82,6 @@ class Ordinal(Joint):
         mean = number @ probability
         return mean, ((number[:, None] - mean) ** 2 * probability).sum(axis=0)
 
-    def new_observation(
-        self, mean: Array, doubt: Array, scale: Any, weight: Any, alpha: float, df: float
-    ) -> list[Vector]:
-        return []
-
     def shares_below(self, rows: Rows, eta: Array, scale: float) -> tuple[Vector, Vector]:
         lower, upper = (special.expit(end[rows.y, np.arange(rows.n)]) for end in _ends(eta))
         return lower, upper

@@ -71,6 +71,8 @@ class Tweedie(Family):
         return result
 
     def interval(self, mean: Vector, variance: Vector, alpha: float, df: float) -> list[Vector]:
+        if self.parameter in _WHOLE_POWERS:
+            return _WHOLE_POWERS[self.parameter].interval(mean, variance, alpha, df)
         zero, *rest = self._zero_and_rest(mean, variance)
         shares = (np.maximum(share - zero, 0) / (1 - zero) for share in tails(alpha))
         return [gamma_quantile(share, *rest) for share in shares]

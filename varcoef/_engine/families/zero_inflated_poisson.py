@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln
 
-from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.link import LOG
 from varcoef._engine.families.submodel import Submodel
@@ -26,6 +26,13 @@ class ZeroInflatedPoisson(ZeroInflated):
 
     def count_variance(self, mean: Vector, eta: Matrix) -> Vector:
         return mean
+
+    def kurtosis(self, mean: Matrix) -> Vector:
+        zero, rate, _ = self._parts(mean)
+        gap = zero * rate  # from the overall mean up to the counts'
+        of_counts = rate * (1 + 3 * rate + 4 * gap + 6 * gap**2) + gap**4
+        fourth = zero * (rate - gap) ** 4 + (1 - zero) * of_counts
+        return fourth / (self.moments(mean)[1] ** 2 + TINY) - 3
 
 
 DEFAULTS = [ZeroInflatedPoisson(LOG)]

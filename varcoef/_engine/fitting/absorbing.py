@@ -91,3 +91,7 @@ def _sums(k: int, n_levels: int, chunk: Chunk) -> Matrix:
     weight = in_full(rows.weight, rows.n)
     each = weight, weight * rows.y, weight * (0 if rows.offset is None else rows.offset)
     return sums_by_level(rows, k, n_levels, each)
+
+
+def is_decided(effects: Vector) -> Vector:
+    return np.abs(effects) > DECIDED / 2

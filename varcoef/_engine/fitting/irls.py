@@ -202,7 +202,7 @@ def _halve(
 
     def objective(gram: Gram, coef: Vector) -> float:
         dense, effects = coef[:n_coef], coef[n_coef:]
-        penalty = dense @ choice.minimum.penalty @ dense + choice.levels.penalty(effects)
+        penalty = dense @ choice.minimum.penalty @ dense + choice.levels.system.penalty(effects)
         return float(gram.deviance.sum() + penalty)
 
     dense, limit = coef[:n_coef], np.inf

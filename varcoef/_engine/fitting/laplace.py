@@ -13,19 +13,17 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
-from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import add_level_effects
 from varcoef._engine.design.level_kernels import level_rows
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
-from varcoef._engine.fitting.posterior import Posterior
+from varcoef._engine.fitting.normal_posterior import NormalPosterior
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, in_full, or_one
-from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.level_system import LevelSystem
 
@@ -35,12 +33,7 @@ MODE_TOLERANCE, MOST_MODE_STEPS = 1e-10, 60  # a step's chi-square per effect
 
 
 @dataclass(frozen=True, eq=False)
-class Laplace(Posterior):
-    design: Design
-    covariance: LevelCovariance
-    log_det: Callable[[], float]  # of the standardized effects' information
-    penalty: float  # their sum of squares at the modes
-
+class Laplace(NormalPosterior):
     def working(self, rows: Rows, eta: Vector) -> Working:
         moved = add_level_effects(np.zeros(eta.shape), self.design, self.skew, rows)
         root, residual, half_deviance = self.family.working(rows, eta - moved)
@@ -96,7 +89,7 @@ class Laplace(Posterior):
     def log_likelihood(self, solution: Solution, family: Family, scale: float) -> float:
         predictor = solution.task.predictor(solution.reported_coef)
         given = solution.task.source.reduce(partial(self._given_modes, family, scale, predictor))
-        return given - (self.penalty / self.scale + self.log_det()) / 2
+        return self.integrated(given)
 
     def _given_modes(
         self, family: Family, scale: float, predictor: Callable[[Rows], Array], chunk: Chunk
@@ -139,7 +132,7 @@ def by_laplace(
         design=design,
         covariance=system.covariance(scale),
         log_det=system.log_det,
-        penalty=float((system.standardized(modes) ** 2).sum()),
+        penalty=system.penalty(modes),
     )
     predictor = task.predictor(np.r_[coef[:n_coef], modes])
     pulls = task.source.reduce(partial(posterior.pulls_by_level, predictor))
@@ -158,7 +151,7 @@ def _modes(
     least, step, system = np.inf, 0 * modes, levels.system
     for _ in range(MOST_MODE_STEPS):
         gram = task.gram(np.r_[coef, modes + step]).total()
-        objective = gram.deviance.sum() + (system.standardized(modes + step) ** 2).sum()
+        objective = gram.deviance.sum() + system.penalty(modes + step)
         if not objective <= least * (1 + 1e-12):  # rounding
             step /= 2
             continue

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from varcoef._engine.arrays import Array, Matrix, Vector, consecutive
+from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.kernels import tile_rows
@@ -100,9 +100,8 @@ def mended(
     task: Task, coef: Vector, system: LevelSystem, gram: Gram, grids: Iterable[LevelGrid]
 ) -> tuple[Gram, Matrix]:
     """Return the Gram with the coefficients' mended score, and the correction of the prior's."""
-    kinds = consecutive([r for _, r in system.shapes])
     correction, changes = np.zeros_like(system.root), []
-    for grid, own, inverse in zip(grids, kinds, system.inverse_roots, strict=True):
+    for grid, own, inverse in zip(grids, system.kinds, system.inverse_roots, strict=True):
         if not (share := grid.share(task.source)):
             continue
         posterior = softmax(grid.log_posterior(task.source), axis=0)

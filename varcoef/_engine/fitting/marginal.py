@@ -32,7 +32,7 @@ from varcoef._engine.solve.level_effects import LevelEffects
 
 TOLERANCE_SHARE = 0.03  # of the usual, since the last step here does not square the error
 LONGEST_LEAP, JUMP = 1.0, 2.5  # of the prior's point: beyond its target; and too far to be mixed
-LONGEST_REACH = 1.0
+LONGEST_REACH = 1.0  # of a step, in eta; a longer one can land where the weights vanish
 MOST_INFORMATION = 20.0  # of a level per row, times the variance: a standard deviation near 10
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from varcoef._engine.arrays import NO_INFORMATION, Array, Vector
 from varcoef._engine.families.likelihood import weighted_squares
 from varcoef._engine.fitting.irls import no_spread, working_model
+from varcoef._engine.fitting.spread import Spread, fit_spread
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.in_memory import InMemory
 from varcoef._engine.rows.rows import Rows, in_full
 from varcoef._engine.rows.sample import SAMPLE_ROWS, evenly_spaced, quantiles
 from varcoef._engine.smoothing.choice import hold, with_best_penalties
-from varcoef._engine.smoothing.spread import Spread, fit_spread
 from varcoef._engine.smoothing.strengths import initial_strengths
 from varcoef._engine.solve.minimum import Minimum
 

@@ -14,21 +14,19 @@ import numpy as np
 from scipy.special import logsumexp
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
-from varcoef._engine.design.design import Design
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.design.level_kernels import level_rows
 from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.likelihood import Working
 from varcoef._engine.fitting.level_grid import mended
-from varcoef._engine.fitting.posterior import Posterior
+from varcoef._engine.fitting.normal_posterior import NormalPosterior
 from varcoef._engine.fitting.site_grid import site_grids
 from varcoef._engine.fitting.sites import Sites, moved, node_moves, relative
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, or_one
-from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.solve.level_effects import LevelEffects
 from varcoef._engine.solve.level_system import LevelSystem
 
@@ -38,12 +36,7 @@ SWING, LEAST_SHARE = 0.7, 0.25  # a step's chi-square over the last's that halve
 
 
 @dataclass(frozen=True, eq=False)
-class Propagation(Posterior):
-    design: Design
-    covariance: LevelCovariance
-    log_det: Callable[[], float]  # of the standardized effects' information
-    penalty: float  # their sum of squares at the means
-
+class Propagation(NormalPosterior):
     def working(self, rows: Rows, eta: Vector) -> Working:
         sites = self._sites(rows, eta)
         root = np.sqrt(np.maximum(self._weight(sites, rows), TINY))
@@ -67,7 +60,7 @@ class Propagation(Posterior):
         given = solution.task.source.reduce(
             partial(self._of_rows, family, scale, solution.predictor)
         )
-        return given - (self.penalty / self.scale + self.log_det()) / 2
+        return self.integrated(given)
 
     def _of_rows(
         self, family: Family, scale: float, predictor: Callable[[Rows], Array], chunk: Chunk
@@ -111,7 +104,7 @@ def by_propagation(
             design=task.design,
             covariance=system.covariance(scale),
             log_det=system.log_det,
-            penalty=levels.penalty(means),
+            penalty=system.penalty(means),
         )
         gram = replace(task, posterior=posterior).gram(np.r_[coef[:n_coef], means])
         if not gram.finite:

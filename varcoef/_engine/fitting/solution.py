@@ -11,7 +11,7 @@ from varcoef._engine.arrays import Array, Vector
 from varcoef._engine.design.gram import Gram
 from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.convergence import Convergence
-from varcoef._engine.fitting.task import Linearise, Task
+from varcoef._engine.fitting.task import Task
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
@@ -68,9 +68,9 @@ class Solution:
         """The last step is too short to need a pass of its own: the Gram predicts its effect."""
         return float(before + self.model.gram.change(self.coef - self.model.at))
 
-    def gram_of(self, source: Source, linearise: Linearise | None = None) -> Gram:
+    def gram_of(self, source: Source) -> Gram:
         """Make a pass at the solution over these rows, which are its own in another form."""
-        return replace(self.task, source=source).gram(self.coef, linearise)
+        return replace(self.task, source=source).gram(self.coef)
 
     @property
     def predictor(self) -> Callable[[Rows], Array]:

@@ -129,7 +129,7 @@ def _null_level(task: Task) -> Array:
         tol=1e-12,
     )
     solution = iterate(null, None)
-    # Its deviance is then reported as NaN.
+    # If it does not converge, its deviance is reported as NaN.
     level = solution.coef if solution.convergence.converged else np.full(m, np.nan)
     return level[:, None] if m > 1 else level
 

@@ -79,6 +79,15 @@ def sums_by_level(rows: Rows, factor: int, n_levels: int, columns: Iterable[Any]
     return np.array([np.bincount(rows.level[factor], column, n_levels) for column in columns])
 
 
+def baseline_strata(rows: Rows) -> Vector:
+    return np.zeros(rows.n, np.intp) if rows.baseline is None else rows.baseline
+
+
+def weight_of_copy(rows: Rows) -> Any:
+    """Return that of each of the rows that a frequency counts."""
+    return or_one(rows.weight) / or_one(rows.frequency)
+
+
 def precision(rows: Rows) -> Any:
     """Return the part of the weight that divides a row's variance."""
-    return or_one(rows.weight) / or_one(rows.frequency) / or_one(rows.sampling)
+    return weight_of_copy(rows) / or_one(rows.sampling)

@@ -25,7 +25,7 @@ def evenly_spaced(source: Source, totals: Totals, most: int = SAMPLE_ROWS) -> Ch
 
 def quantiles(values: Vector, weight: Vector, shares: Any) -> Any:
     """Return the least values that have these shares of the weight at or below them."""
-    shares = np.multiply(shares, 1 - 1e-12)
+    shares = np.multiply(shares, 1 - 1e-12)  # lest rounding skip a value with just its share
     if not np.ptp(weight):
         return np.sort(values)[(shares * len(values)).astype(int)]
     order = values.argsort()

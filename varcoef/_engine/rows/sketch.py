@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
+from varcoef._engine.rows.sample import quantiles
 from varcoef._engine.rows.source import Source
 
 N_BINS = 1021  # a prime, so that round values rarely sit on an edge
@@ -23,9 +24,7 @@ class Sketch:
     weight: Vector
 
     def quantiles(self, shares: Vector) -> Vector:
-        cumulative = self.weight.cumsum()
-        found = cumulative.searchsorted(shares * cumulative[-1] * (1 - 1e-12))
-        return self.points[0, found.clip(0, len(cumulative) - 1)]
+        return quantiles(self.points[0], self.weight, shares)
 
 
 def _even_sums(part: Points, lower: Vector, width: Vector, n_bins: int) -> Matrix:

@@ -61,10 +61,9 @@ class LevelSlopes:
 
     def along(self, one: Array) -> Vector:
         """Return the derivatives of the prior's variance as quadratic forms, (n_point, k)."""
-        system, start = self.levels.system, 0
+        shapes = self.levels.system.shapes
         found: Any = 0.0
-        for own in by_factor(system.shapes, one):
-            kinds = slice(start, start := start + own.shape[1])
+        for own, kinds in zip(by_factor(shapes, one), self.levels.system.kinds, strict=True):
             products = np.einsum("gak,gbk->abk", own, own)
             found += 2 * np.tensordot(self._changes[:, kinds, kinds], products, 2)
         return np.asarray(found)
@@ -77,11 +76,10 @@ class LevelSlopes:
     @cached_property
     def information(self) -> Matrix:
         """The mean of the observed and the expected Hessian, which needs no traces."""
-        system, ends = self.levels.system, np.cumsum([r for _, r in self.levels.system.shapes])
-        kinds = [slice(end - r, end) for (_, r), end in zip(system.shapes, ends, strict=True)]
+        system = self.levels.system
         moved = np.column_stack(
             [
-                blockwise([change[k, k] for k in kinds], system.shapes, self._effects)
+                blockwise([change[k, k] for k in system.kinds], system.shapes, self._effects)
                 for change in self._changes + self._changes.mT
             ]
         )

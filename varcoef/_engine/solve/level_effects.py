@@ -34,16 +34,13 @@ class LevelEffects:
     def appended(self, coef: Vector) -> Vector:
         return np.concatenate([coef, self.given(coef)])
 
-    def penalty(self, effects: Vector) -> float:
-        return float((self.system.standardized(effects) ** 2).sum()) if len(effects) else 0.0
-
     def distance(self, step: Vector) -> float:
         """Return the chi-square of a step's effects, beyond their following the rest."""
         n_coef = self.regression.shape[1]
         if len(step) == n_coef:
             return 0.0
         own = step[n_coef:] + self.regression @ step[:n_coef]
-        return max(float(own @ self.system.sums.times(own)), 0.0) + self.penalty(own)
+        return max(float(own @ self.system.sums.times(own)), 0.0) + self.system.penalty(own)
 
     @property
     def prior_rows(self) -> Matrix:
@@ -79,7 +76,7 @@ def eliminate(
             gram.last_solve[key] = _solved(sums, effects, root)
         system, solved, explained = gram.last_solve[key]
         products = products - explained
-        rss = rss + (system.standardized(effects) ** 2).sum() - explained[:, -1, -1]
+        rss = rss + system.penalty(effects) - explained[:, -1, -1]
         if root is None:
             products = _without_absorbed(products, gram.products)
         # Pinned coefficients go to zero, and the effects follow them there.

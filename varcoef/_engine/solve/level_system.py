@@ -35,10 +35,14 @@ class LevelSystem:
         return self.sums.shapes
 
     @cached_property
+    def kinds(self) -> list[slice]:
+        """Where each factor's kinds of effect stand in the prior."""
+        return consecutive(r for _, r in self.shapes)
+
+    @cached_property
     def roots(self) -> list[Matrix]:
-        sizes = [r for _, r in self.shapes]
-        whole = np.eye(sum(sizes)) if self.root is None else self.root
-        return [whole[where, where] for where in consecutive(sizes)]
+        whole = np.eye(sum(r for _, r in self.shapes)) if self.root is None else self.root
+        return [whole[where, where] for where in self.kinds]
 
     @cached_property
     def inverse_roots(self) -> list[Matrix]:
@@ -73,6 +77,9 @@ class LevelSystem:
     def standardized(self, effects: Array) -> Array:
         """Return what has the prior's penalty as its sum of squares."""
         return blockwise(self.inverse_roots, self.shapes, effects)
+
+    def penalty(self, effects: Vector) -> float:
+        return float((self.standardized(effects) ** 2).sum()) if len(effects) else 0.0
 
     def pull(self, effects: Array) -> Array:
         """Multiply by the prior's precision."""

@@ -7,8 +7,8 @@ import numpy as np
 
 from varcoef._engine.arrays import Matrix, Vector
 from varcoef._engine.design.design import Design
-from varcoef._engine.design.kernels import basis_values
-from varcoef._engine.rows.rows import Rows, or_one
+from varcoef._engine.rows.rows import Rows, baseline_strata, weight_of_copy
+from varcoef._engine.survival.columns import along_time, columns_of
 from varcoef._engine.survival.hazards import Hazards
 
 MOST_STEPS = 10_000  # in a stratum: joining more errs by a fraction of their standard error
@@ -35,7 +35,7 @@ class Baseline:
         self, design: Design, coef: Vector, covariance: Matrix | None, rows: Rows, at: Vector
     ) -> tuple[Matrix, Matrix]:
         """Return the rows' cumulative hazards at rising times, and any variances: (len(at), n)."""
-        stratum = np.zeros(rows.n, int) if rows.baseline is None else rows.baseline
+        stratum = baseline_strata(rows)
         hazard, variance = np.zeros((2, len(at), rows.n))
         for code in np.unique(stratum):
             steps = self._steps(code)
@@ -53,7 +53,7 @@ class Baseline:
 
         Return that, and its slopes in the coefficients and in a standard error of each step.
         """
-        stratum = np.zeros(rows.n, int) if rows.baseline is None else rows.baseline
+        stratum = baseline_strata(rows)
         value, gradient, of_steps = 0.0, np.zeros(len(coef)), np.zeros(len(self.time))
         for code in np.unique(stratum):
             steps, members = self._steps(code), np.flatnonzero(stratum == code)
@@ -81,8 +81,8 @@ class Baseline:
     def _rises(self, design: Design, coef: Vector, rows: Rows, steps: slice) -> tuple[Matrix, ...]:
         """Return by coefficient the rows' columns, their factors at each step, and the means of
         those products; and then each row's hazard at each step."""
-        column, along = _along_time(design, self.places[:, steps])
-        own, means = _columns(design, rows)[column], self.means[column, steps] * along
+        column, along = along_time(design, self.places[:, steps])
+        own, means = columns_of(design, rows)[column], self.means[column, steps] * along
         eta = (along.T * coef) @ own + (self.log_hazard[steps] - coef @ means)[:, None]
         eta = eta if rows.offset is None else eta + rows.offset
         return own, along, means, np.exp(np.minimum(eta, 300))
@@ -113,45 +113,11 @@ def _summed_to(steps: Matrix, ends: Vector | slice) -> Matrix:
     return np.vstack([np.zeros(steps.shape[1]), steps.cumsum(axis=0)])[ends]
 
 
-def _columns(design: Design, rows: Rows) -> Matrix:
-    """Return the multipliers over follow-up, and then the rest of the design."""
-    varying, rest = [], []
-    for block, part in zip(design.blocks, rows.blocks, strict=True):
-        z = block.centered(part)
-        if block.over_follow_up:
-            varying.append(z)
-        else:
-            rest.append((z[:, None] * basis_values(block, part)).reshape(-1, rows.n))
-    return np.vstack([*varying, *rest])
-
-
-def column_of_coef(design: Design) -> Vector:
-    """Return which of those columns each coefficient multiplies."""
-    varying = sum(block.n_columns for block in design.blocks if block.over_follow_up)
-    tops, found = {True: 0, False: varying}, []
-    for block in design.blocks:
-        repeats = block.basis.size if block.over_follow_up else 1
-        count = block.n_columns * block.basis.size // repeats
-        found.append(tops[block.over_follow_up] + np.arange(count).repeat(repeats))
-        tops[block.over_follow_up] += count
-    return np.concatenate(found)
-
-
-def _along_time(design: Design, places: Matrix) -> tuple[Vector, Matrix]:
-    """Return each coefficient's column, and what multiplies that at each time."""
-    along = np.ones((design.n_coef, places.shape[1]))
-    varying = [b for b, block in enumerate(design.blocks) if block.over_follow_up]
-    for b, x in zip(varying, places if places.size else (), strict=False):
-        block = design.blocks[b]
-        along[design.slices[b]] = np.tile(block.basis.at([x]).T, (block.n_columns, 1))
-    return column_of_coef(design), along
-
-
 def estimate_baseline(design: Design, rows: Rows, hazards: Hazards, inflation: float) -> Baseline:
     """``inflation`` multiplies the variance of the steps, for rows that are not independent."""
     sets, parts, p = hazards.sets, [], hazards.sets.p
     curves, steady = sets.split(hazards.coef)
-    doubled = or_one(rows.weight) / or_one(rows.frequency) * np.ones(rows.n)
+    doubled = weight_of_copy(rows) * np.ones(rows.n)
     for c, (cell, moments) in enumerate(zip(sets.cells, hazards.moments(), strict=True)):
         by_node = (
             moments.less_tied(cell, moments.second, moments.of_ties[1]) / moments.first[:, None]
@@ -185,9 +151,7 @@ def estimate_baseline(design: Design, rows: Rows, hazards: Hazards, inflation: f
     )
     places = [block.basis.places(part.cell[row], part.t[:, row])[0] for block, part in varying]
     end = np.full(sets.n_strata, -np.inf)
-    np.maximum.at(
-        end, 0 * rows.y.astype(int) if rows.baseline is None else rows.baseline, rows.stop
-    )
+    np.maximum.at(end, baseline_strata(rows), rows.stop)
     found = Baseline(
         stratum, time, means, np.reshape(places, (-1, len(row))), log_hazard, variance, end
     )
@@ -204,7 +168,7 @@ def with_fewer_steps(baseline: Baseline, design: Design, coef: Vector, most: int
     sizes = np.diff(starts, append=len(stratum))
     middle = starts + sizes // 2
     means = np.add.reduceat(baseline.means, starts, axis=1) / sizes
-    column, along = _along_time(design, baseline.places[:, middle])
+    column, along = along_time(design, baseline.places[:, middle])
     slopes = np.zeros(means.shape)
     np.add.at(slopes, column, along * coef[:, None])
     moved = means.repeat(sizes, axis=1) - baseline.means

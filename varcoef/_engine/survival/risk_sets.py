@@ -15,7 +15,7 @@ from varcoef._engine.design.basis import monomials
 from varcoef._engine.design.design import Design
 from varcoef._engine.design.kernels import basis_values
 from varcoef._engine.rows.chunk import stable_order
-from varcoef._engine.rows.rows import Rows, in_full
+from varcoef._engine.rows.rows import Rows, baseline_strata, in_full
 from varcoef._engine.survival.cell import N_NODES, Cell, make_cell
 
 DIGITS = 12  # to which times are rounded, since arithmetic on them can break a tie
@@ -62,7 +62,7 @@ def risk_sets(design: Design, rows: Rows, cuts: Vector) -> RiskSets:
     stop, events = rounded(rows.stop, rows.stop), np.flatnonzero(rows.y)
     edges = _edges(rows, varying, stop, events, cuts)
     row, time, sign = _entries(rows, stop, edges[0])
-    stratum = np.zeros(rows.n, np.intp) if rows.baseline is None else rows.baseline
+    stratum = baseline_strata(rows)
     n_strata, event = int(stratum.max()) + 1, (rows.y[row] > 0) & (sign > 0)
 
     back = np.argsort(np.where(event, -time, np.nextafter(-time, -np.inf)))

@@ -83,5 +83,5 @@ def _less_trends(score: Vector, weight: Vector) -> Vector:
     return score - np.linalg.lstsq(weighted @ trends, score @ trends)[0] @ weighted
 
 
-def _z_score(products: Vector, absorbed: float = 0.0) -> float:
+def _z_score(products: Vector, absorbed: float) -> float:
     return float((products.sum() + absorbed) / np.sqrt(products @ products + TINY))

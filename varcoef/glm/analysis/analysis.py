@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from varcoef._engine.fitting.spread import Spread
 from varcoef._engine.inference.goodness import Goodness, goodness
 from varcoef._engine.inference.uncertainty import Uncertainty
-from varcoef._engine.smoothing.spread import Spread
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.time.process_path import estimate_path, marginal_llf
 from varcoef.glm.analysis.event_times import make_survival

@@ -9,8 +9,7 @@ from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.rows.moments import Moments
 from varcoef._engine.smoothing.lasso_path import LassoPath
 from varcoef._engine.time.process_path import estimate_path
-from varcoef.glm.analysis.level_findings import level_notes
-from varcoef.glm.analysis.notes import _decisions, _of_process, _overlaps, troubles
+from varcoef.glm.analysis.notes import make_notes
 from varcoef.glm.data.roles import array_column
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.formula.quoting import grouping_name, plain_name
@@ -36,12 +35,6 @@ def make_estimate(
     if fit.penalties.chosen or fit.penalties.averaged:
         method = fit.options.method
     process = fit.whitened and estimate_path(fit.whitened, solution)
-    notes = [*_decisions(fit), *level_notes(fit), *(_of_process(fit, process) if process else [])]
-    if structure is not None:
-        notes.append(
-            "The group lasso chose the terms. P-values are left out, since selection makes them "
-            "invalid; the intervals of the terms that were kept take the selection as given."
-        )
     return Estimate(
         formula=training.formula.text,
         arrays=training.formula.arrays,
@@ -70,7 +63,7 @@ def make_estimate(
         penalty=fit.options.penalty,
         cov_type=fit.variance.cov_type,
         convergence=solution.convergence,
-        notes=[*notes, *_overlaps(fit, absorbed), *(text for _, text in troubles(fit))],
+        notes=make_notes(fit, process, absorbed, selected=structure is not None),
         process=process,
         structure=structure,
         path=path,

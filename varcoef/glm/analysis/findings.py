@@ -10,6 +10,7 @@ from varcoef._engine.rows.rows import joined
 from varcoef._engine.smoothing.efficient_score import efficient_score_at
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.finding import Finding
+from varcoef.glm.terms.axis import WITHIN
 
 LEAST_OWN_SHARE = 0.02  # of a function's information, once other terms have taken theirs
 N_BINS, LEAST_SPREAD = 10, 0.02  # a multiplier is constant in a bin at this share of its spread
@@ -45,7 +46,7 @@ def concurvity(fit: Fit) -> Iterator[Finding]:
 
 def no_variation(fit: Fit) -> Iterator[Finding]:
     sample, encoder = fit.training.sample.source, fit.training.encoder
-    rows = joined(sample.gather(lambda table: encoder.rows(table.columns, len(table), "within")))
+    rows = joined(sample.gather(lambda table: encoder.rows(table.columns, len(table), WITHIN)))
     for curve in fit.layout.curves:
         block = rows.blocks[curve.block]
         over_follow_up = encoder.blocks[curve.block].over_follow_up

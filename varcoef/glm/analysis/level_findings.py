@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from varcoef._engine.fitting.absorbing import DECIDED
+from varcoef._engine.fitting.absorbing import is_decided
 from varcoef._engine.fitting.conditioning import Conditioning
 from varcoef._engine.fitting.propagation import Propagation
 from varcoef._engine.fitting.quadrature import Quadrature
@@ -37,7 +37,7 @@ def level_notes(fit: Fit) -> Iterator[str]:
     if design.absorbs and fit.training.family.separable:
         effects = design.level_effects(fit.solution.coef)
         for columns, own in zip(fit.layout.encoder.level_columns, effects, strict=True):
-            if count := np.count_nonzero(np.abs(own) > DECIDED / 2):
+            if count := np.count_nonzero(is_decided(own)):
                 yield (
                     f"In {count:,} of the levels of {grouping_name(columns.grouping)} the "
                     "response never leaves an end of its range, so they say nothing about the "

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from varcoef._engine.fitting.spread import Spread, fit_spread
 from varcoef._engine.rows.rows import or_one, precision
 from varcoef._engine.rows.sample import evenly_spaced
-from varcoef._engine.smoothing.spread import Spread, fit_spread
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.record.estimate import Estimate
 

@@ -5,10 +5,23 @@ import numpy as np
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef._engine.time.shared_shocks import SharedShocks
 from varcoef.exceptions import ConvergenceWarning, SeparationWarning, VarcoefWarning
+from varcoef.glm.analysis.level_findings import level_notes
 from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.formula.quoting import plain_name
 
 SEPARATING_SHARE = 0.25  # of the largest, from which a coefficient is named in the warning
+
+
+def make_notes(
+    fit: Fit, process: ProcessPath | None, absorbed: list[int], selected: bool
+) -> list[str]:
+    notes = [*_decisions(fit), *level_notes(fit), *(_of_process(fit, process) if process else [])]
+    if selected:
+        notes.append(
+            "The group lasso chose the terms. P-values are left out, since selection makes them "
+            "invalid; the intervals of the terms that were kept take the selection as given."
+        )
+    return [*notes, *_overlaps(fit, absorbed), *(text for _, text in troubles(fit))]
 
 
 def _decisions(fit: Fit) -> list[str]:

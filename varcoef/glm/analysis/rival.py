@@ -43,7 +43,7 @@ def _baselines(fit: Fit) -> Iterator[Rival]:
     """Yield the smoothest functions of each modifier that has no curve of its own."""
     encoder = fit.layout.encoder
     curves = [c for c in _main_curves(fit) if not encoder.blocks[c.block].over_follow_up]
-    own = (c for c in curves if not c.column.parts or encoder.is_factor(c.column))
+    own = (c for c in curves if encoder.is_baseline(c.column))
     covered = set(encoder.inputs(code for curve in own for code in curve.smooth.modifiers))
     first = {curve.smooth.modifiers: curve for curve in reversed(curves) if curve.n_varying}
     for codes, curve in reversed(first.items()):

@@ -3,13 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from varcoef._engine.arrays import NO_INFORMATION, TINY
 from varcoef._engine.covariances.calibration import with_free_scale
 from varcoef._engine.fitting.run import run
 from varcoef._engine.smoothing.group_lasso import GroupLasso
 from varcoef._engine.smoothing.lasso_path import LassoPath
+from varcoef._engine.student import two_sided
 from varcoef.glm.analysis.testing import constancy
 from varcoef.glm.fitting.fit import Fit, fit_once
 from varcoef.glm.fitting.folds import with_folds
@@ -77,7 +77,7 @@ def _p_of_constants(fit: Fit, constants: dict[str, int]) -> dict[str, float]:
     uncertainty, at = fit.variance.uncertainty(fit.solution), list(constants.values())
     variance = uncertainty.conditional(uncertainty.dispersion(fit.varying)).diagonal()[at]
     df = uncertainty.df_along(uncertainty.minimum.inverse[:, at])
-    p = 2 * special.stdtr(df, -np.abs(uncertainty.minimum.coef[at]) / np.sqrt(variance + TINY))
+    p = two_sided(uncertainty.minimum.coef[at] / np.sqrt(variance + TINY), df)
     return dict(zip(constants, p.tolist(), strict=True))
 
 

@@ -7,7 +7,7 @@ from scipy.special import ndtri
 
 from varcoef._engine.inference.missed_signal import missed_signal
 from varcoef.glm.fitting.fit import Fit
-from varcoef.glm.fitting.options import make_options
+from varcoef.glm.fitting.options import DEFAULT_FOLDS, make_options
 from varcoef.glm.fitting.prepare import prepare
 from varcoef.glm.fitting.procedure import fit_model
 from varcoef.glm.formula.curve_term import CurveTerm
@@ -83,6 +83,6 @@ def _with_finer_bases(fit: Fit, blocks: set[int]) -> Fit:
     # With the default options, whatever the fit's: noise that is correlated, or larger in some
     # rows, must not pass for signal.
     options = make_options(
-        sample, cv=10, cov_type=None, cov_kwds=None, seed=0, maxiter=100, tol=None
+        sample, cv=DEFAULT_FOLDS, cov_type=None, cov_kwds=None, seed=0, maxiter=100, tol=None
     )
     return fit_model(sample, options)

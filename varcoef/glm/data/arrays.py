@@ -9,7 +9,7 @@ import pandas as pd
 from varcoef.glm.data.table import column_names
 from varcoef.glm.formula.curve_term import curve_terms
 from varcoef.glm.formula.formula import Formula
-from varcoef.glm.formula.quoting import quote
+from varcoef.glm.formula.quoting import quoted
 
 
 def _named_columns(values: Any, argument: str, prefix: str, numbered: bool) -> dict[str, Any]:
@@ -52,9 +52,7 @@ def formula_from_arrays(
             ):
                 raise ValueError(f"Two different columns are both called {name!r}. Rename one.")
             data[name] = values
-    response, multipliers, modifiers, fixed = (
-        [name if name.isidentifier() else quote(name) for name in part] for part in parts
-    )
+    response, multipliers, modifiers, fixed = ([quoted(name) for name in part] for part in parts)
     curves = f"vc({' + '.join(multipliers)}, {', '.join(modifiers)})"
     text = f"{' + '.join(response)} ~ {' + '.join([*fixed, curves])}"
     formula = Formula(text, tuple(response), ((), *((code,) for code in fixed)))

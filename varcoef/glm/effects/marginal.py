@@ -1,6 +1,5 @@
 """Tables of marginal means and effects, with their bands."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from varcoef._engine.arrays import Array, Matrix
 from varcoef._engine.families.link import IDENTITY, LOG, LOGIT
 from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.solve.linear_algebra import symmetric_root
-from varcoef.exceptions import VarcoefWarning
+from varcoef.exceptions import warn
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_alpha, check_choice
 from varcoef.glm.effects.averages import Averages
@@ -207,11 +206,9 @@ class _Walk:
             table.attrs["horizon"] = self.averages.horizon
             table.columns.name = f"mean time up to {self.averages.horizon:.4g}"
         if table["coef"].isna().any():
-            warnings.warn(
+            warn(
                 "Some averages are NaN: they need a combination of levels that had no rows, or a "
-                "time after a stratum's follow-up. Give data= without such rows.",
-                VarcoefWarning,
-                stacklevel=5,
+                "time after a stratum's follow-up. Give data= without such rows."
             )
         return table
 

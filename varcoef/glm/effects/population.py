@@ -56,8 +56,7 @@ class Population:
         table = self.table.with_columns(self.table.columns | whole)
         values = self._steady | self._evaluated(table, in_part, extrapolate)
         values |= {code: _repeated(own, n) for code, own in once.items()}
-        for block in (block for block in encoder.blocks if block.smooth and block.over_follow_up):
-            values[block.smooth.modifiers[0]] = np.full(n, block.smooth.axes[0].lower)  # type: ignore[union-attr]
+        values |= {code: np.full(n, start) for code, start in encoder.follow_up_starts.items()}
         return encoder.rows(values, n, extrapolate)
 
     def as_given(self) -> Rows:
@@ -73,7 +72,7 @@ def _repeated(values: Values, n: int) -> Values:
 def _expressions(estimate: Estimate) -> dict[str, Expression]:
     """Leave out what only a process in time reads, and the time at risk."""
     encoder = estimate.layout.encoder
-    unread = {b.smooth.modifiers[0] for b in encoder.blocks if b.smooth and b.over_follow_up}
+    unread = set(encoder.follow_up_starts)
     roles = encoder.roles
     unread |= {roles.time, roles.groups} - encoder.in_terms - {roles.offset, roles.exposure}
     return {code: each for code, each in encoder.expressions.items() if code not in unread}

@@ -58,9 +58,7 @@ class Variable:
         encoder, given = self.population.estimate.layout.encoder, self._given
         if (code := self._own_code) is not None:
             columns = (column for block in encoder.blocks for column in block.columns)
-            coded = {part.position for c in columns for part in c.parts if part.code == code}
-            left = [i for i in range(len(encoder.levels[code])) if i not in coded]
-            first = left[0] if len(left) == 1 else 0
+            first = encoder.reference(code, columns) or 0
             return encoder.levels[code].delete(first).insert(0, encoder.levels[code][first])
         if isinstance(given, Labels):
             return pd.Index([False, True]) if given.boolean else given.used()

@@ -62,9 +62,7 @@ def _absorbing(fit: Fit, block: int) -> float:
     """Return the degrees of freedom of the curves that move all rows at a value alike."""
     encoder, edf = fit.layout.encoder, fit.solution.minimum.edf
     curves = [c for c in fit.layout.curves if c.block == block]
-    own = [
-        edf[c.positions].sum() for c in curves if not c.column.parts or encoder.is_factor(c.column)
-    ]
+    own = [edf[c.positions].sum() for c in curves if encoder.is_baseline(c.column)]
     return float(max(own, default=1.0))
 
 

@@ -1,11 +1,10 @@
 """Grow the default bases that prove too small."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
 
-from varcoef.exceptions import ModelTooLargeError, VarcoefWarning
+from varcoef.exceptions import ModelTooLargeError, warn
 from varcoef.glm.fitting.fit import Fit, fit_once
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.terms.curve import Curve
@@ -46,7 +45,7 @@ def grown(training: Training, block: int) -> Training | None:
     except ModelTooLargeError as error:
         names = " and ".join(axis.name for axis in training.modifiers[block].axes)
         text = f"The curves in {names} may need a larger basis, but then: {error}"
-        warnings.warn(text, VarcoefWarning, stacklevel=5)
+        warn(text)
         return None
 
 

@@ -6,7 +6,6 @@ from functools import partial
 from itertools import compress
 from operator import itemgetter
 from typing import Any
-from zlib import crc32
 
 import numpy as np
 import pandas as pd
@@ -19,10 +18,10 @@ from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.sample import SAMPLE_ROWS
 from varcoef._engine.rows.totals import Totals, totals
 from varcoef.exceptions import FormulaError
+from varcoef.glm.data.checksums import checksum_of, dropped_rows
 from varcoef.glm.data.columns import Values
 from varcoef.glm.data.contents import describe, merge_contents
 from varcoef.glm.data.factors import AS_GIVEN, Factors, no_rows
-from varcoef.glm.data.labels import Labels
 from varcoef.glm.data.response import learn_response
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import Table
@@ -32,6 +31,7 @@ from varcoef.glm.fitting.survival_checks import check_survival
 from varcoef.glm.fitting.training import Training
 from varcoef.glm.formula.formula import Formula
 from varcoef.glm.limits import check_design, check_rows
+from varcoef.glm.terms.axis import WITHIN
 from varcoef.glm.terms.building import build_encoder
 from varcoef.glm.terms.encoder import Encoder
 
@@ -92,7 +92,7 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
         ways=ways,
         survey=survey,
         may_have_time=may_have_time,
-        checksums={"response": sum(checksums), **_kept_rows(factors.whole)},
+        checksums={"response": sum(checksums), **dropped_rows(factors.whole)},
         n_missing=sum(n_missing),
         n_weightless=sum(n_given) - sum(n_missing) - n,
         sample=replace(factors, source=InMemory(list(samples)), codings={}),  # they do not pickle
@@ -105,34 +105,13 @@ def prepare(formula: Formula, factors: Factors, family: Family, may_have_time: b
 def _describe(ranged: list[str], roles: Roles, response: tuple[str, ...], table: Table) -> Any:
     """Return the contents; the rows kept, missing and given; their sampling weight; a checksum."""
     sampled = np.asarray(table.columns.get(roles.sampling_weights, 0.0)).sum(dtype=float)
-    checksum = sum(_checksum(table.columns[code]) for code in response) if len(table) else 0.0
+    checksum = sum(checksum_of(table.columns[code]) for code in response) if len(table) else 0.0
     counts = len(table), table.n_missing, len(table.index)
     return describe(table.with_columns(_evaluated(table)), ranged), *counts, sampled, checksum
 
 
 def _evaluated(table: Table) -> dict[str, Values]:
     return {code: v for code, v in table.columns.items() if not code.startswith(AS_GIVEN)}
-
-
-def _checksum(values: Any) -> float:
-    """Return a sum over the rows that is the same for 1 and True, and whatever their order."""
-    if not isinstance(values, Labels):
-        flat = np.asarray(values, float).ravel()
-        return float(flat @ flat)
-    numbers = values.levels
-    if not pd.api.types.is_numeric_dtype(numbers):
-        numbers = [crc32(str(level).encode()) % 1009 for level in numbers]
-    return float(
-        np.bincount(values.codes, minlength=len(numbers)) @ np.square(np.array(numbers, float))
-    )
-
-
-def _kept_rows(whole: Table | None) -> dict[str, float]:
-    """Two formulas on one frame may drop different rows."""
-    if whole is None or whole.kept is None:
-        return {}
-    hashes = pd.util.hash_pandas_object(whole.index[~whole.kept], index=False) % 1009
-    return {f"dropped from {len(whole.index)}": float(hashes.sum())}
 
 
 def _encode(
@@ -142,7 +121,7 @@ def _encode(
     family: Family,
     table: Table,
 ) -> Chunk:
-    rows = encoder.rows(table.columns, len(table), "within")
+    rows = encoder.rows(table.columns, len(table), WITHIN)
     rows = family.encoded(attach(rows, table.columns))._replace(**number(table))
     rows = rows._replace(time=encoder.times(table.columns))
     design = encoder.design

@@ -1,1 +1,1 @@
-"""From a formula's text, or from arrays, to terms. Nothing here sees the data."""
+"""From a formula's text to terms. Nothing here sees the data."""

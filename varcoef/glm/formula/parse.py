@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from varcoef.exceptions import FormulaError
-from varcoef.glm.formula.algebra import expand, shortened, split_terms
+from varcoef.glm.formula.algebra import shortened, split_terms
 from varcoef.glm.formula.curve_term import check_options, curve_terms
 from varcoef.glm.formula.effect_term import EffectTerm, level_margins, merged, read_groupings
 from varcoef.glm.formula.formula import Formula
@@ -17,9 +17,9 @@ from varcoef.glm.formula.r_habits import refuse_r_syntax
 from varcoef.glm.formula.shrink_term import shrink_term
 from varcoef.glm.formula.syntax import (
     check_ordinary,
+    expand_multipliers,
     read_expression,
     read_multipliers,
-    refuse_arithmetic,
     special_call,
     survival_times,
 )
@@ -113,8 +113,7 @@ def _add_random(
     if not isinstance(correlated := options.get("correlated", True), bool):
         raise FormulaError("correlated must be True or False.")
     code, added = arguments[1] if arguments[1:] else "1", []
-    refuse_arithmetic(code, ("-", "/", "**", "~"))
-    for term in expand(code):
+    for term in expand_multipliers(code):
         call = special_call(term[0]) if len(term) == 1 else None
         if call is None or call[0] != "vc":
             check_ordinary(term)
@@ -123,8 +122,6 @@ def _add_random(
         multipliers, *modifiers = call[1] or [""]
         margins = level_margins(list(map(read_expression, modifiers)), _values(call[2], namespace))
         added += [EffectTerm(each, margins, correlated) for each in read_multipliers(multipliers)]
-    if not added:
-        raise FormulaError(f"{code!r} names nothing to multiply.")
     random = dict(formula.random)
     for grouping in read_groupings(arguments[0]):
         random[grouping] = merged([*random.get(grouping, ()), *added])

@@ -15,6 +15,11 @@ def quote(name: str) -> str:
     return f"Q({name!r})"
 
 
+def quoted(name: str) -> str:
+    """Return the name itself, or quote it if Python cannot write it."""
+    return name if name.isidentifier() and not keyword.iskeyword(name) else quote(name)
+
+
 @lru_cache(maxsize=4096)
 def plain_name(code: str) -> str:
     """Return a column's own name if the code only quotes it, else the code."""
@@ -28,14 +33,9 @@ def plain_name(code: str) -> str:
 def quoting_hint(text: str, columns: Iterable[Any]) -> str:
     """Suggest Q() for a column that the formula writes bare although Python cannot."""
     for name in sorted((c for c in columns if isinstance(c, str)), key=len, reverse=True):
-        awkward = not name.isidentifier() or keyword.iskeyword(name)
-        awkward = awkward or unicodedata.normalize("NFKC", name) != name
-        if (
-            awkward
-            and name.strip()
-            and name in text
-            and not any(q + name + q in text for q in "'\"")
-        ):
+        bare = name in text and not any(q + name + q in text for q in "'\"")
+        awkward = unicodedata.normalize("NFKC", quoted(name)) != name
+        if awkward and bare and name.strip():
             return f' Write the column {name!r} as Q("{name}").'
     return ""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from varcoef.exceptions import FormulaError
 from varcoef.glm.formula.algebra import shortened, tokens
-from varcoef.glm.formula.quoting import quote
+from varcoef.glm.formula.quoting import quoted
 
 MOST_POWERS = 9  # that a remedy lists
 SMOOTHS = ("s", "te", "ti", "t2")
@@ -53,7 +53,7 @@ def refuse_r_syntax(text: str, columns: Iterable[Any]) -> None:
         elif token.text == "." and before in ("", "+", "(") and after in ("", *"+-*:)^", "**"):
             named = set(re.findall(r"\w+", response))
             others = (str(column) for column in columns if column not in named)
-            listed = " + ".join(name if name.isidentifier() else quote(name) for name in others)
+            listed = " + ".join(quoted(name) for name in others)
             raise FormulaError(f"'.' is no term. List the columns: {shortened(listed)}")
 
 

@@ -89,12 +89,16 @@ def refuse_arithmetic(code: str, operators: tuple[str, ...]) -> None:
         previous = token.text
 
 
-@lru_cache(maxsize=1024)
-def read_multipliers(code: str) -> tuple[Term, ...]:
+def expand_multipliers(code: str) -> tuple[Term, ...]:
     refuse_arithmetic(code, ("-", "/", "**", "~"))
     if not (terms := expand(code)):
         raise FormulaError(f"{code!r} names nothing to multiply.")
-    for term in terms:
+    return terms
+
+
+@lru_cache(maxsize=1024)
+def read_multipliers(code: str) -> tuple[Term, ...]:
+    for term in (terms := expand_multipliers(code)):
         check_ordinary(term)
     return terms
 

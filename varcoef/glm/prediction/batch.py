@@ -1,6 +1,5 @@
 """Rows to predict, and where their results belong."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +13,7 @@ from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
 from varcoef._engine.time.process_path import ProcessPath
-from varcoef.exceptions import VarcoefWarning
+from varcoef.exceptions import warn
 from varcoef.glm.checks import check_choice
 from varcoef.glm.data.table import Table
 from varcoef.glm.record.estimate import Estimate
@@ -30,7 +29,7 @@ class Batch:
     extrapolate: str = "constant"
     process: ProcessPath | None = None  # that is added to the predictions
     weights: Callable[[], Vector | None] = lambda: None  # the complete rows' var_weights
-    new: bool = False  # whether the fit may say nothing about some of the rows
+    estimable_only: bool = False  # whether rows about which the fit says nothing get NaN
     random_effects: bool = True  # whether they are added
 
     def compute(self, function: Callable[[Rows], Array], distances: bool = False) -> Array:
@@ -93,7 +92,7 @@ class Batch:
         return self.labelled(eta[0] - layout.to_levels @ self.estimate.coef[: layout.design.n_coef])
 
     def estimable(self, values: Array) -> Array:
-        if not self.new or self.estimate.inestimable is None:
+        if not self.estimable_only or self.estimate.inestimable is None:
             return values
         unknown = self.compute(self.estimate.undetermined)
         if unknown.any():
@@ -121,7 +120,3 @@ class Batch:
     def on_used_rows(self, values: Array) -> Any:
         table = self.table
         return Table({}, table.kept_index).labelled(values, self.estimate.labels)
-
-
-def warn(text: str) -> None:
-    warnings.warn(text, VarcoefWarning, stacklevel=6)

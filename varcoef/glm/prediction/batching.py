@@ -20,6 +20,7 @@ from varcoef.glm.fitting.fit import Fit
 from varcoef.glm.prediction.batch import Batch
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.terms.axis import EXTRAPOLATIONS
+from varcoef.glm.terms.encoder import Encoder
 lazy from varcoef.glm.data.dask_source import map_lazily
 
 
@@ -36,10 +37,8 @@ def new_batch(
     given = given._replace(time=None) if is_auto(given.time) else given
     given, weights = given._replace(var_weights=None), given.var_weights
     fitted, extra = encoder.roles.filled(), {}
-    if unknown := [role for role in given.filled() if role not in fitted]:
-        raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
-    if encoder.absorbs and not random_effects:
-        raise ValueError("random_effects=False would change nothing: fe() is not random.")
+    check_given(encoder, given)
+    check_random_effects(encoder, random_effects)
     unused = {
         c for c in encoder.only_in_random_effects if c == encoder.baseline or not random_effects
     }
@@ -49,21 +48,39 @@ def new_batch(
         of_process = role in ("time", "groups")
         if of_process and process is None:
             codes.remove(code)
-        elif value is not None:
-            extra[name] = data[value] if isinstance(value, str) and value in data else value
-        elif of_process and name not in column_names(data):
+        elif of_process and value is None and name not in column_names(data):
             raise ValueError(
                 f"Predictions add the process in time, so they need each row's {role}: give "
                 f"{role}=, or time=None to leave the process out."
             )
-        elif name == array_column(role):
-            raise ValueError(f"The {role} was given as an array, so give it again: {role}=...")
+        else:
+            extra |= given_column(data, role, name, value)
     table = encoder.evaluate(data, codes, extra, extrapolate)
     parts = split(table) if len(table) else []
     if weights is None and estimate.weights_column in column_names(data):
         weights = estimate.weights_column
     read = partial(_read_weights, data, weights, table)
     return Batch(estimate, InMemory(parts), table, extrapolate, process, read, True, random_effects)
+
+
+def check_given(encoder: Encoder, given: Roles) -> None:
+    if unknown := [role for role in given.filled() if role not in encoder.roles.filled()]:
+        raise ValueError(f"The model was fitted with no {unknown[0]}, so none can be given.")
+
+
+def check_random_effects(encoder: Encoder, random_effects: bool) -> None:
+    if encoder.absorbs and not random_effects:
+        raise ValueError("random_effects=False would change nothing: fe() is not random.")
+
+
+def given_column(data: Any, role: str, name: str, value: Any) -> dict[str, Any]:
+    """Return what was given for a role, under the name of the column that it replaces."""
+    if value is not None:
+        is_column = isinstance(value, str) and value in column_names(data)
+        return {name: data[value] if is_column else value}
+    if name == array_column(role):
+        raise ValueError(f"The {role} was given as an array, so give it again: {role}=...")
+    return {}
 
 
 def _read_weights(data: Any, weights: Any, table: Table) -> Vector | None:
@@ -90,11 +107,11 @@ def predict_new(
     extrapolate: str,
     given: Roles,
     random_effects: bool,
-    strict: bool,
+    estimable_only: bool,
 ) -> Any:
     def predict(frame: Any) -> Any:
         batch = new_batch(estimate, frame, extrapolate, given, random_effects)
-        return replace(batch, new=strict).predict(which)
+        return replace(batch, estimable_only=estimable_only).predict(which)
 
     if not is_dask(data):
         return predict(data)

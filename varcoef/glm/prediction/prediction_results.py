@@ -12,9 +12,10 @@ from varcoef._engine.design.level_kernels import level_rows
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.student import critical_value
+from varcoef.exceptions import warn
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_alpha
-from varcoef.glm.prediction.batch import Batch, warn
+from varcoef.glm.prediction.batch import Batch
 from varcoef.glm.record.covariance import Covariance
 
 

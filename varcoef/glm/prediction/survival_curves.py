@@ -10,10 +10,11 @@ from varcoef._engine.student import critical_value
 from varcoef._engine.survival.baseline import Baseline
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.checks import check_alpha, check_choice
-from varcoef.glm.data.roles import array_column
+from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import is_dask
 from varcoef.glm.formula.quoting import plain_name
 from varcoef.glm.limits import check_table
+from varcoef.glm.prediction.batching import check_given, given_column
 from varcoef.glm.record.survival import Survival
 from varcoef.glm.terms.axis import Axis
 
@@ -82,15 +83,10 @@ def _read(analysis: Analysis, data: Any, offset: Any) -> Any:
     if is_dask(data):
         raise TypeError("Survival curves need rows in memory: call .compute() first.")
     encoder, extra = analysis.estimate.layout.encoder, {}
-    (name,) = encoder.inputs([encoder.roles.offset]) if encoder.roles.offset else ("",)
-    if offset is not None and not name:
-        raise ValueError("The model was fitted with no offset, so none can be given.")
-    if offset is not None:
-        extra[name] = offset
-    elif name == array_column("offset"):
-        raise ValueError("The offset was given as an array, so give it again: offset=...")
-    smooths = [block.smooth for block in encoder.blocks if block.smooth and block.over_follow_up]
-    times = {smooth.modifiers[0]: smooth.axes[0].lower for smooth in smooths}
+    check_given(encoder, Roles(offset=offset))
+    if code := encoder.roles.offset:
+        extra = given_column(data, "offset", encoder.inputs([code])[0], offset)
+    times = encoder.follow_up_starts
     codes = [code for code in encoder.expressions if code not in times]
     table = encoder.evaluate(data, codes, extra, "constant")
     return table, {**table.columns, **{code: np.full(len(table), t) for code, t in times.items()}}

@@ -91,7 +91,7 @@ class Estimate:
         along = linear_predictor(self.layout.design, direction, rows._replace(offset=None))
         return np.any(np.abs(np.atleast_2d(along)) > ESTIMABLE, axis=0)
 
-    def reported(self, covariance: Matrix, positions: Any) -> Matrix:
+    def reported_covariance(self, covariance: Matrix, positions: Any) -> Matrix:
         """Turn the covariance of the engine's coefficients into that of some reported ones."""
         rows = self.layout.transform[positions]
         return rows @ covariance @ rows.T

@@ -11,8 +11,8 @@ class Finding:
     ----------
     kind : str
         Of the mean: "basis", "intercept", "nonlinear", "concurvity" or "no_variation". Of the
-        variance: "overdispersion", "trials", "dependence", "few_clusters" or "covariance".
-        "skipped" names a check that could not run.
+        variance: "overdispersion", "trials", "dependence", "few_clusters", "covariance" or, of
+        random effects, "variance". "skipped" names a check that could not run.
     term : str
         The curve or column concerned.
     message : str

@@ -8,7 +8,7 @@ from varcoef.glm.terms.layout import channels
 
 
 def is_baseline(analysis: Analysis, curve: Curve) -> bool:
-    return not curve.column.parts or analysis.estimate.layout.encoder.is_factor(curve.column)
+    return analysis.estimate.layout.encoder.is_baseline(curve.column)
 
 
 def baseline_view(analysis: Analysis, curve: Curve) -> tuple[View, list[tuple[Column, float]]]:

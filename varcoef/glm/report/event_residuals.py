@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from varcoef._engine.survival.baseline import column_of_coef
+from varcoef._engine.survival.columns import column_of_coef
 from varcoef._engine.survival.residuals import schoenfeld
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.fitting.fit import Fit

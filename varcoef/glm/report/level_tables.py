@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from varcoef._engine.arrays import Matrix, Vector
-from varcoef._engine.fitting.absorbing import DECIDED
+from varcoef._engine.fitting.absorbing import is_decided
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.columns import clean
 from varcoef.glm.data.labels import level_codes
@@ -39,7 +39,7 @@ def fixed_effects(estimate: Estimate) -> dict[str, pd.Series]:
         return {}
     effects = [own.ravel().copy() for own in layout.design.level_effects(estimate.coef)]
     for own in effects if estimate.family.separable else ():
-        own[np.abs(own) > DECIDED / 2] *= np.inf
+        own[is_decided(own)] *= np.inf
     effects[0] += layout.to_levels @ estimate.coef[: layout.design.n_coef]
     for own in effects[1:]:
         reference = own[np.isfinite(own).argmax()]

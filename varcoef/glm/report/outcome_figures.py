@@ -9,7 +9,7 @@ from varcoef import plotting
 from varcoef._engine.rows.sample import evenly_spaced
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.roles import Roles
-from varcoef.glm.data.table import read_table
+from varcoef.glm.data.table import column_names, read_table
 from varcoef.glm.prediction.batching import new_batch
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.record.estimate import Estimate
@@ -48,7 +48,7 @@ def _row_names(estimate: Estimate, data: Any, index: pd.Index, style: Style) -> 
     read = encoder.inputs(
         code for code in encoder.expressions if code not in estimate.response.codes
     )
-    names = [name for name in read if name in data]
+    names = [name for name in read if name in column_names(data)]
     columns = read_table(data, names, {}).columns
     cells = {n: list(getattr(v, "as_objects", lambda v=v: v)()) for n, v in columns.items()}
     differing = {name: values for name, values in cells.items() if len(set(values)) > 1}
@@ -82,7 +82,7 @@ def plot_quantiles(
     if style.bands == "simultaneous":
         raise ValueError("These intervals are pointwise. For bands use plot_mean().")
 
-    figure, (own,) = plotting.panels(1, figsize=(6.4, 4.4)) if ax is None else (None, [ax])
+    figure, own = plotting.one_panel(ax, (6.4, 4.4))
     points = None
     if analysis.fit is not None and not others:  # otherwise the rows have other quantiles
         rows = evenly_spaced(analysis.fit.training.source, analysis.fit.training.totals).rows

@@ -12,7 +12,7 @@ from varcoef._engine.design.kernels import loadings
 from varcoef._engine.families.likelihood import Likelihood
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows, in_full, or_one
-from varcoef._engine.survival.baseline import column_of_coef
+from varcoef._engine.survival.columns import column_of_coef
 from varcoef._engine.survival.residuals import schoenfeld
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.analysis.event_times import with_expected_events

@@ -10,9 +10,9 @@ from scipy import special
 from varcoef import plotting
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.rows.rows import Rows
-from varcoef._engine.time.process_path import ProcessPath
 from varcoef.glm.prediction.batch import Batch
 from varcoef.glm.record.estimate import Estimate
+from varcoef.glm.report.innovations import innovations
 from varcoef.glm.report.style import Style
 from varcoef.glm.report.words import Words
 from varcoef.glm.terms.smooth import Smooth
@@ -97,27 +97,9 @@ def _in_time(batch: Batch, residual: Vector, smooths: dict[int, Smooth]) -> dict
     time, series = batch.compute(moment)
     found = {"about the curves": residual}
     if (process := estimate.process) is not None:
-        found["what the past does not predict"] = _innovations(process, residual, time, series)
+        found["what the past does not predict"] = innovations(process, residual, time, series)
     frame = pd.DataFrame(found).groupby([series, time]).mean()
     return {n: np.array([frame.index.get_level_values(0), own]) for n, own in frame.items()}
-
-
-def _innovations(process: ProcessPath, residual: Vector, time: Vector, series: Vector) -> Vector:
-    """Filter each moment's mean residual by Kalman's recursion."""
-    by_moment = pd.Series(residual).groupby([series, time])
-    means, counts = by_moment.mean(), by_moment.size().to_numpy()
-    new, gap = (np.diff(means.index.get_level_values(i), prepend=np.nan) for i in range(2))
-    carried = np.where(new == 0, np.exp(-np.abs(np.nan_to_num(gap)) / process.length), 0)
-    typical = np.median(carried[carried > 0]) if carried.any() else 1.0
-    share = min(process.autocorrelation / typical, 0.999)  # of the variance, in the process
-    state = doubt = 0.0
-    found = np.empty(len(means))
-    for i, (mean, count, kept) in enumerate(zip(means, counts, carried, strict=True)):
-        state, doubt = kept * state, kept**2 * doubt + (1 - kept**2) * share
-        variance = doubt + (1 - share) / count
-        found[i] = (mean - state) / np.sqrt(variance)
-        state, doubt = state + doubt / variance * (mean - state), doubt - doubt**2 / variance
-    return found[by_moment.ngroup()]
 
 
 def _draw_autocorrelation(ax: Any, in_time: dict[str, Matrix], bars: bool) -> None:

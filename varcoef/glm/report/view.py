@@ -129,7 +129,7 @@ def combined_view(
         for curve in curves if covariance.widens and not slope else ():
             if (beyond := curve.smooth.beyond(points)).any():
                 coef = estimate.values[curve.positions]
-                moment = estimate.reported(covariance.matrix, curve.positions)
+                moment = estimate.reported_covariance(covariance.matrix, curve.positions)
                 moment += np.outer(coef, coef)
                 total += curve.smooth.beyond_variance(
                     beyond, curves[curve] * one, moment, extrapolate
@@ -142,8 +142,8 @@ def combined_view(
         smooth=next(iter(curves)).smooth,
         rows=rows,
         coef=estimate.values[positions],
-        covariance=estimate.reported(covariance.matrix, positions),
-        band_covariance=estimate.reported(covariance.band_matrix, positions),
+        covariance=estimate.reported_covariance(covariance.matrix, positions),
+        band_covariance=estimate.reported_covariance(covariance.band_matrix, positions),
         band_coef=estimate.values[positions]
         + estimate.layout.reported(positions) @ covariance.band_shift,
         df=float(np.min([covariance.coef_df[curve.positions[-1]] for curve in curves])),

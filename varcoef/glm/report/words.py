@@ -59,13 +59,14 @@ class Words:
         siblings = [c.column for c in self.estimate.layout.curves if c.term == curve.term]
         for part in self._split(curve.column)[1]:
             name, levels = self.factor(part.code), encoder.levels[part.code]
-            used = {p.position for column in siblings for p in column.parts if p.code == part.code}
-            left = [level for i, level in enumerate(levels) if i not in used]
+            reference = encoder.reference(part.code, siblings)
             if part.contrast:
                 own = [p for column in siblings for p in column.parts if p.code == part.code]
                 found.append(f"{name}: contrast {[*dict.fromkeys(own)].index(part) + 1}")
-            elif len(left) == 1:
-                found.append(f"{name}: {short(levels[part.position])} vs {short(left[0])}")
+            elif reference is not None:
+                found.append(
+                    f"{name}: {short(levels[part.position])} vs {short(levels[reference])}"
+                )
             else:
                 found.append(f"{name} = {short(levels[part.position])}")
         return ", ".join(found)
@@ -136,10 +137,9 @@ class Words:
                 named[numbers[0].code] = f"{self.factor(numbers[0].code)} = {rounded}"
             else:
                 (code,) = (part.code for part in levels)
-                coded = {p.position for own, _ in columns for p in own.parts if p.code == code}
-                left = [v for i, v in enumerate(encoder.levels[code]) if i not in coded]
-                reference = f"= {short(left[0])}" if len(left) == 1 else "averaged"
-                named[code] = f"{self.factor(code)} {reference}"
+                first = encoder.reference(code, (own for own, _ in columns))
+                level = "averaged" if first is None else f"= {short(encoder.levels[code][first])}"
+                named[code] = f"{self.factor(code)} {level}"
         texts = list(named.values())
         shown = texts if len(texts) <= MOST_NAMED else [*texts[:MOST_NAMED], "…"]
         return f"at {', '.join(shown)}" if shown else ""

@@ -55,8 +55,10 @@ def _pack(document: dict[str, Any]) -> bytes:
     text = json.dumps(document, default=place).encode()
     # Padding aligns the arrays, so that they compute to the same last digit when read.
     body = text + b" " * (-(len(text) + 1) % 64) + b"\n" + blob
-    if len(body) > MAX_BYTES - HEADER_BYTES or len(text) > MAX_JSON_BYTES - HEADER_BYTES:
-        raise ValueError(f"The model is too large to save: the limit is {MAX_BYTES:,} bytes.")
+    limits = (text, MAX_JSON_BYTES, "its names and levels"), (body, MAX_BYTES, "a file")
+    for part, most, what in limits:
+        if len(part) > most - HEADER_BYTES:
+            raise ValueError(f"The model is too large to save: {what} may have {most:,} bytes.")
     return body
 
 

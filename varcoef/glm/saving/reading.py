@@ -15,10 +15,10 @@ from varcoef._engine.families import FAMILIES
 from varcoef._engine.families.family import Family
 from varcoef._engine.families.link import Link
 from varcoef._engine.fitting.convergence import REASONS, Convergence
+from varcoef._engine.fitting.spread import Spread, candidates
 from varcoef._engine.inference.goodness import Goodness
 from varcoef._engine.rows.timeline import Timeline
 from varcoef._engine.smoothing.lasso_path import LassoPath
-from varcoef._engine.smoothing.spread import Spread, candidates
 from varcoef._engine.solve.level_covariance import LevelCovariance
 from varcoef._engine.survival.baseline import Baseline
 from varcoef._engine.time.process_path import ProcessPath

@@ -7,7 +7,7 @@ import pandas as pd
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.families.family import Family
-from varcoef._engine.smoothing.spread import Spread
+from varcoef._engine.fitting.spread import Spread
 from varcoef._engine.time.process_path import ProcessPath
 from varcoef._version import __version__
 from varcoef.glm.analysis.analysis import Analysis

@@ -21,6 +21,7 @@ RANK_SHARES = np.r_[0, 0.0101, 0.0251, np.linspace(0.0501, 0.9501, 13), 0.9751, 
 # Follow-up is skewed, so its axis is half the events' ranks; few nodes keep that map smooth.
 FOLLOW_UP = 0.5, np.r_[0, np.linspace(0.1668, 0.8334, 5), 1]
 EXTRAPOLATIONS = ("constant", "linear", "raise")
+WITHIN = "within"  # in place of one, for training rows, which need no clipping
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,7 @@ class Axis:
             return turns - np.floor(turns)
         if extrapolate == "raise":
             check_within_range(u, self.lower, self.upper, term="The model", modifier=self.name)
-        inside = u if extrapolate == "within" else np.clip(u, self.lower, self.upper, dtype=float)
+        inside = u if extrapolate == WITHIN else np.clip(u, self.lower, self.upper, dtype=float)
         if self.kind == "linear":
             x = np.subtract(inside, self.lower, dtype=float)
             x *= 1 / self.length

@@ -22,7 +22,7 @@ from varcoef.glm.data.labels import level_codes
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import Table, read_table
 from varcoef.glm.formula.quoting import CROSSING, grouping_name
-from varcoef.glm.terms.axis import Axis
+from varcoef.glm.terms.axis import WITHIN, Axis
 from varcoef.glm.terms.block_columns import BlockColumns
 from varcoef.glm.terms.column import INTERCEPT, Column
 from varcoef.glm.terms.level_columns import LevelColumns
@@ -99,6 +99,22 @@ class Encoder:
         levels_alone = bool(column.parts) and all(p.code in self.levels for p in column.parts)
         return levels_alone and not self.is_contrast(column)
 
+    def is_baseline(self, column: Column) -> bool:
+        """Whether its curve is the intercept's, or that of a level."""
+        return not column.parts or self.is_factor(column)
+
+    def reference(self, code: str, columns: Iterable[Column]) -> int | None:
+        """Return the one level of a factor that none of these columns codes, if there is one."""
+        coded = {part.position for column in columns for part in column.parts if part.code == code}
+        left = [i for i in range(len(self.levels[code])) if i not in coded]
+        return left[0] if len(left) == 1 else None
+
+    @property
+    def follow_up_starts(self) -> dict[str, float]:
+        """The least value of each modifier that is the time at risk."""
+        smooths = [block.smooth for block in self.blocks if block.smooth and block.over_follow_up]
+        return {smooth.modifiers[0]: smooth.axes[0].lower for smooth in smooths}
+
     def is_contrast(self, column: Column) -> bool:
         """Whether a curve's multiplier sets a level against another, which has no curve."""
         return column in self._contrasts
@@ -173,7 +189,7 @@ class Encoder:
             if (smooth := block.smooth) is not None:
                 # The axis of follow-up spans the events alone.
                 beyond = (
-                    "constant" if block.over_follow_up and extrapolate == "within" else extrapolate
+                    "constant" if block.over_follow_up and extrapolate == WITHIN else extrapolate
                 )
                 cell, t = smooth.basis.locate(smooth.places(smooth.read(values), beyond))
             elif block.grouping is not None and not random_effects:

@@ -19,9 +19,9 @@ MOST_CLASSES_FOR_CLASS_TERMS = 8  # their number grows as the square of the clas
 class SoftmaxCombiner(Combiner):
     """Combine class probabilities with one weight curve per member, shared by all classes.
 
-    The score of class c is ``b_c + sum_m beta_m(u) * log(p_mc + 0.01 / C)``. The constant part
-    of each weight is shrunk toward ``1 / M`` and the varying part toward zero, so that without
-    evidence the result is the static stack.
+    The score of class c is ``b_c + sum_m beta_m(u) * log(p_mc + 0.01 * f_c)``, where ``f_c`` is
+    its share of the rows. The constant part of each weight is shrunk toward ``1 / M`` and the
+    varying part toward zero, so that without evidence the result is the static stack.
 
     Parameters
     ----------
