@@ -96,6 +96,6 @@ def test_a_new_family_is_one_file(data, tmp_path):
 def test_the_kurtosis_of_zero_inflated_counts(rate, zero):
     counts = np.arange(80)
     chance = (1 - zero) * stats.poisson.pmf(counts, rate) + zero * (counts == 0)
-    expected = stats.rv_discrete(values=(counts, chance)).stats("k")
+    expected = stats.rv_discrete(values=(counts, chance)).stats(moments="k")
     eta = np.log([[rate], [zero / (1 - zero)]])
     assert ZeroInflatedPoisson(LOG).kurtosis(eta) == pytest.approx(expected)

@@ -71,3 +71,13 @@ def test_counted_rows_on_dask_are_their_copies(effects):
     copied = fit(f"y ~ x + {effects}", frame.loc[frame.index.repeat(frame["w"])], "multinomial")
     assert_allclose(estimates(counted), estimates(copied), atol=0.01)
     assert counted.llf == pytest.approx(copied.llf, abs=0.05)
+
+
+@pytest.mark.parametrize(("n_classes", "effects"), [(4, "re(g, 1 + x)"), (3, "re(g, vc(1, u))")])
+@pytest.mark.parametrize("seed", range(2))
+def test_idle_slopes_and_curves_stay_small(n_classes, effects, seed):
+    frame = choices(n_classes, 100 + seed)
+    frame["u"] = np.random.default_rng(seed).random(len(frame))
+    larger, smaller = (fit(f"y ~ x + {e}", frame, "multinomial") for e in (effects, "re(g)"))
+    assert larger.converged
+    assert -1 < larger.llf - smaller.llf < 8

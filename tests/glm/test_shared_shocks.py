@@ -69,3 +69,19 @@ def test_the_summary_asks_where_they_are_not_allowed_for(length, options):
         results = fit("y ~ t", regions(rng, 50, length, share), **ROLES, **options)
         assert not allows_for_shocks(results)
         assert ("leave the fitted mean together" in str(results.check())) == bool(share)
+
+
+def test_a_season_without_shocks_stays_in_the_curve():
+    rng, truth = np.random.default_rng(1), 0.5 * np.sin(np.arange(36) * np.pi / 6)
+    for _ in range(5):
+        frame = regions(rng, 30, 36, 0)
+        results = fit("y ~ vc(1, t)", frame.assign(y=frame["y"] + truth[frame["t"]]), **ROLES)
+        assert np.std(results.curve("vc(1, t)", np.arange(36))["coef"] - truth) < 0.6 * truth.std()
+
+
+def test_series_may_be_stamped_at_hours_of_their_own():
+    frame = regions(np.random.default_rng(1), 20, 50, 0.4)
+    stamped = frame.assign(t=frame["t"] + frame["s"] / 100)
+    exact, near = (fit("y ~ z + x", each, **ROLES) for each in (frame, stamped))
+    assert allows_for_shocks(near)
+    assert_allclose(near.bse, exact.bse, rtol=1e-3)

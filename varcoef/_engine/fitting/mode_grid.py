@@ -28,6 +28,7 @@ from varcoef._engine.solve.level_system import LevelSystem
 N_NODES, MOST_AXES = 7, 3  # along each of so many
 N_POINTS = 256  # for more axes; but no fewer than four for each
 TRUSTED = 0.75  # share of the mode's information in the grid, since the tails are the prior's
+FAINT = 0.15  # a level's information over the prior's; there Laplace's method is good enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,7 @@ class ModeGrid(LevelGrid):
 
     laplace: Laplace  # of this factor alone
     excess: Matrix  # of the effects' summed products under the grid's weights, over Laplace's
+    fading: Matrix  # leaves out the effects that the rows hardly inform
 
     def misfit(self, rows: Rows) -> Matrix:
         skew = self.laplace.skew
@@ -51,7 +53,7 @@ class ModeGrid(LevelGrid):
         return by_level - self.laplace.score(rows, self.predictor(rows))
 
     def change_of_squares(self, posterior: Matrix) -> Matrix:
-        return super().change_of_squares(posterior) + self.excess
+        return self.fading @ (super().change_of_squares(posterior) + self.excess) @ self.fading.T
 
     def _at_nodes(self, rows: Rows) -> Iterator[Derivatives]:
         sds, middle = self.sds(rows).reshape(len(self.steps), -1), self.predictor(rows)
@@ -94,7 +96,14 @@ def mode_grids(
             log_weights=log_weights[:, None] + log_prior + log_volume,
             laplace=alone,
             excess=(steps @ steps.mT - variance).sum(axis=0) + skew.T @ skew,
+            fading=root @ _fading(information.mean(axis=0)) @ system.inverse_roots[k],
         )
+
+
+def _fading(information: Matrix) -> Matrix:
+    """A vanishing variance has a vanishing slope, which the points' own error would swamp."""
+    squared = information @ information
+    return np.linalg.solve(squared + FAINT**2 * np.eye(len(squared)), squared)
 
 
 def _of_one_factor(task: Task, coef: Vector, laplace: Laplace, k: int, variance: Array) -> Laplace:

@@ -11,6 +11,8 @@ from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
 
+SAME_TIME = 0.2  # of the median gap within a series, as when each is stamped at its own hour
+
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
@@ -30,6 +32,12 @@ class Timeline:
     def gaps(self) -> Vector:
         """From each moment to the next, in median gaps; infinite between series."""
         return np.where(np.diff(self.series) == 0, np.diff(self.times) / self.spacing, np.inf)
+
+    @cached_property
+    def calendar(self) -> Vector:
+        """The distinct times of all series. Those that nearly coincide go with the first."""
+        times = np.unique(self.times)
+        return times[np.diff(times, prepend=-np.inf) > SAME_TIME * self.spacing]
 
     @cached_property
     def _keys(self) -> Vector:
@@ -63,5 +71,10 @@ def with_moment_levels(timeline: Timeline, chunk: Chunk) -> Chunk:
     )
 
 
-def as_one_series(chunk: Chunk) -> Chunk:
-    return replace(chunk, rows=chunk.rows._replace(cluster=None))
+def on_calendar(calendar: Vector, times: Vector) -> Vector:
+    return calendar.searchsorted(times, "right") - 1
+
+
+def as_one_series(calendar: Vector, chunk: Chunk) -> Chunk:
+    time = calendar[on_calendar(calendar, chunk.rows.time)]
+    return replace(chunk, rows=chunk.rows._replace(cluster=None, time=time))

@@ -46,7 +46,7 @@ def whitened_fit(
 
 def pooled_fit(timed: Solution) -> Solution:
     """Fit again, as if all series were one."""
-    source = timed.task.source.map(as_one_series)
+    source = timed.task.source.map(partial(as_one_series, timed.model.timeline.calendar))
     start = replace(timed, task=replace(timed.task, source=source))
     return whitened_fit(start, on_timeline(source), None, POOLED_STIFFENING)
 

@@ -13,7 +13,7 @@ from varcoef._engine.inference.uncertainty import Uncertainty
 from varcoef._engine.rows.timeline import Timeline
 from varcoef._engine.solve.linear_algebra import positive_part
 from varcoef._engine.time.cross_section import CrossSection
-from varcoef._engine.time.fitting import by_moment
+from varcoef._engine.time.fitting import by_moment, moment_loadings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +33,7 @@ class SharedShocks(ScoreVariance):
         if solution.task.design.timeline is None:
             timed = by_moment(solution, self.timeline)
         whole, within = np.zeros((len(self.spectrum), len(found.pinned))), 0.0
-        for own in CrossSection(solution, timed).loadings():
+        for own in CrossSection(timed).by_bundle(moment_loadings(solution, timed)):
             loadings = own * np.sqrt(self.spectrum)[:, None]
             whole, within = whole + loadings, within + loadings.T @ loadings
         root, back = solution.minimum.inverse_root, solution.minimum.factor

@@ -85,8 +85,10 @@ def _of_process(fit: Fit, process: ProcessPath) -> list[str]:
             "formula."
         )
     if fit.whitened is not fit.solution:
+        # Shared shocks alone can fail the test of whitening.
+        how = "may also" if isinstance(fit.variance, SharedShocks) else "also"
         notes.append(
-            "Errors also correlate with the predictors at other times, which would bias an "
+            f"Errors {how} correlate with the predictors at other times, which would bias an "
             "estimate on whitened rows. The coefficients are those of the rows as they are, and "
             "the log-likelihood that of the whitened fit."
         )

@@ -79,12 +79,12 @@ def _shocks_left_out(fit: Fit) -> Iterator[Finding]:
     """A few times cannot tell shared shocks from a mean that the formula misses."""
     if fit.whitened is None or not fit.training.ways or isinstance(fit.variance, SharedShocks):
         return
-    if CrossSection(fit.whitened, fit.whitened).p_independent() < CLEAR_SHOCKS:
+    if CrossSection(fit.whitened).p_independent() < CLEAR_SHOCKS:
         yield Finding(
             "dependence",
             fit.training.response.name,
             "The series leave the fitted mean together, and the errors take them as independent. "
-            "If each time has a mean of its own, put C(time) or vc(1, time) in the formula. If the "
+            "If each time has a mean of its own, which a curve cannot follow, add C(time). If the "
             "series share chance shocks, give groups=[series, time] in place of time=.",
         )
 

@@ -57,7 +57,7 @@ def with_shared_shocks(fit: Fit) -> Fit:
     whitened, start = fit.whitened, fit.solution
     if whitened is None or not fit.training.ways or fit.variance is fit.options.score_variance:
         return fit
-    across = CrossSection(whitened, whitened)
+    across = CrossSection(whitened)
     if across.n_times < LEAST_LENGTH or across.p_independent() > SHOCK_LEVEL:
         return fit
     spectrum, doubt = across.shock_spectrum()

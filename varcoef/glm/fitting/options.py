@@ -115,7 +115,9 @@ def _check_nodes(training: Training, nodes: int) -> None:
     if training.family.linear or not design.has_random_effects:
         raise ValueError("nodes= would change nothing: no random effects need to be integrated.")
     if nodes > 1 and not design.one_intercept:
-        raise ValueError("Quadrature is for one random intercept. Leave out nodes=.")
+        raise ValueError(
+            "nodes= can be set only for one random intercept in one linear predictor. Leave it out."
+        )
     if 1 < nodes < NODES[0]:
         raise ValueError(f"nodes must be 1, for Laplace's method, or at least {NODES[0]}.")
 
