@@ -1,6 +1,6 @@
 """Integrate random effects on several classes out, by weighing points around their modes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from varcoef._engine.arrays import Vector
 from varcoef._engine.design.gram import Gram
@@ -34,4 +34,4 @@ def by_reweighting(
         system = LevelSystem(gram.total().by_level, levels.system.root)
         gram, more = mended(task, coef, system, gram, mode_grids(task, coef, system, laplace))
         correction = correction + more
-    return Reweighting(**vars(laplace) | {"correction": correction}), coef, gram
+    return replace(Reweighting(**vars(laplace)), correction=correction), coef, gram

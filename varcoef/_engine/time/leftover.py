@@ -29,7 +29,8 @@ class Leftover:
         parts = parts / np.sqrt((parts**2).sum(axis=0) + TINY)
         gain, expected = parts.sum(axis=0) ** 2, left / (self.between + (1 - self.between) * left)
         variance = 2 * expected * (1 - (parts**4).sum(axis=0))
-        found, count = [], len(gain)
+        found: list[float] = []
+        count = len(gain)
         while not found or count >= FIRST_FREQUENCY:
             seen, mean, spread = (own[:count].sum() + TINY for own in (gain, expected, variance))
             found.append(special.chdtrc(2 * mean**2 / spread, 2 * seen * mean / spread))

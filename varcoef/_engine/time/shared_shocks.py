@@ -47,6 +47,7 @@ def _df(
     apart: Uncertainty, between: Matrix, loadings: Matrix, doubt: Vector, directions: Matrix
 ) -> Vector:
     """Join the doubt about the two parts of the variance, as Satterthwaite does."""
+    assert apart.meat is not None
     own, added = (np.vecdot(directions.T @ meat, directions.T) for meat in (apart.meat, between))
     by_frequency = (loadings @ directions) ** 2
     error = added * (doubt @ by_frequency) / (by_frequency.sum(axis=0) + TINY)

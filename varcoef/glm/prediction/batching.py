@@ -36,14 +36,14 @@ def new_batch(
     encoder, process = estimate.layout.encoder, None if given.time is None else estimate.process
     given = given._replace(time=None) if is_auto(given.time) else given
     given, weights = given._replace(var_weights=None), given.var_weights
-    fitted, extra = encoder.roles.filled(), {}
+    extra: dict[str, Any] = {}
     check_given(encoder, given)
     check_random_effects(encoder, random_effects)
     unused = {
         c for c in encoder.only_in_random_effects if c == encoder.baseline or not random_effects
     }
     codes = [code for code in encoder.expressions if code not in unused]
-    for role, code in fitted.items():
+    for role, code in encoder.roles.filled().items():
         (name,), value = encoder.inputs([code]), getattr(given, role)
         of_process = role in ("time", "groups")
         if of_process and process is None:
