@@ -42,7 +42,7 @@ def print_table(header, rows):
     print(markdown(pd.DataFrame(rows, columns=header).set_index(header[0])), flush=True)
 
 
-best_time = partial(timing.seconds, budget=0.3, least=1, clock=time.process_time)
+best_time = partial(timing.seconds, budget=0.3, clock=time.process_time)
 
 
 def show(seconds):

@@ -184,14 +184,13 @@ def measure_speed(seed, only):
     for name, n in (size for size in sizes if only in size[0]):
         kind, level, make = every[name]
         case = make(rng, n)
-        ours, theirs = (
-            seconds(partial(fit, *case[:2]), 1),
-            in_r(kind, level, [case] * (1 + (n <= 10**4)))[0].min(),
-        )
+        ours = seconds(partial(fit, *case[:2]), 1)
+        theirs = in_r(kind, level, [case] * (1 + (n <= 10**4)))[0].min()
         print(f"{name:24} {n:>9,} rows {ours:7.3f} s, peer {theirs:6.2f} s: {theirs / ours:.0f}x")
     if only in "cox":
         curves = [lambda t, f=f: f(t) / 2 for f in HAZARD_RATIOS.values()] * 2
-        print(f"cox, 10 curves, 1,000,000 rows {seconds(*cohort(rng, 10**6, curves)[:2]):.1f} s")
+        ours = seconds(partial(fit, *cohort(rng, 10**6, curves)[:2]), 1)
+        print(f"cox, 10 curves, 1,000,000 rows {ours:.1f} s")
 
 
 def main():

@@ -15,10 +15,10 @@ def first_time(call):
     return timed(call, time.perf_counter)[1]
 
 
-def seconds(call, budget=1.5, least=2, clock=time.perf_counter):
+def seconds(call, budget=1.5, clock=time.perf_counter):
     """Return the least time of up to 25 calls; the first also warms up."""
     times = []
-    while len(times) < least or (len(times) < 25 and sum(times) < budget):
+    while len(times) < 2 or (len(times) < 25 and sum(times) < budget):
         times.append(timed(call, clock)[1])
     return min(times)
 

@@ -15,10 +15,8 @@ lazy from scipy.stats import qmc
 from varcoef._engine.arrays import Array, Matrix, Vector
 from varcoef._engine.design.kernels import add_level_effects
 from varcoef._engine.design.level_sums import blockwise
-from varcoef._engine.families.derivatives import Derivatives
 from varcoef._engine.fitting.laplace import Laplace
 from varcoef._engine.fitting.level_grid import LevelGrid, pairs
-from varcoef._engine.fitting.sites import mean_score
 from varcoef._engine.fitting.task import Task
 from varcoef._engine.hermite import product_nodes
 from varcoef._engine.rows.rows import Rows
@@ -27,6 +25,7 @@ from varcoef._engine.solve.level_system import LevelSystem
 
 N_NODES, MOST_AXES = 7, 3  # along each of so many
 N_POINTS = 256  # for more axes; but no fewer than four for each
+BATCH_VALUES = 40_000  # of eta: enough to repay Python's overhead, few enough for the cache
 TRUSTED = 0.75  # share of the mode's information in the grid, since the tails are the prior's
 FAINT = 0.15  # a level's information over the prior's; there Laplace's method is good enough
 
@@ -44,23 +43,30 @@ class ModeGrid(LevelGrid):
     def misfit(self, rows: Rows) -> Matrix:
         skew = self.laplace.skew
         mode = add_level_effects(self.predictor(rows), self.design, -skew, rows)
-        halves = np.array([own.half_deviance for own in self._at_nodes(rows)])
+        halves = np.vstack([half_deviance for _, half_deviance, _ in self._at_nodes(rows)])
         return (self.family.derivatives(rows, mode).half_deviance - halves) / self.scale
 
     def change_of_score(self, posterior: Matrix, rows: Rows) -> Matrix:
-        level = rows.level[self.factor]
-        by_level = mean_score(self._at_nodes(rows), (shares[level] for shares in posterior))
+        shares, found = posterior[:, rows.level[self.factor]], self._at_nodes(rows)
+        by_level = sum(np.einsum("kin,in->kn", score, shares[some]) for some, _, score in found)
         return by_level - self.laplace.score(rows, self.predictor(rows))
 
     def change_of_squares(self, posterior: Matrix) -> Matrix:
         return self.fading @ (super().change_of_squares(posterior) + self.excess) @ self.fading.T
 
-    def _at_nodes(self, rows: Rows) -> Iterator[Derivatives]:
-        sds, middle = self.sds(rows).reshape(len(self.steps), -1), self.predictor(rows)
-        for node in self.nodes:
-            eta = middle.copy()
-            eta[self.design.main] += (node @ sds).reshape(-1, rows.n)
-            yield self.family.derivatives(rows, eta)
+    def _at_nodes(self, rows: Rows) -> Iterator[tuple[slice, Matrix, Array]]:
+        """Yield a few nodes at a time, with the half deviances there and each class's scores."""
+        sds, middle = self.sds(rows).swapaxes(0, 1), self.predictor(rows)
+        size = min(max(BATCH_VALUES // middle.size, 1), len(self.nodes))
+        copies = rows.take(np.tile(np.arange(rows.n), size))
+        for start in range(0, len(self.nodes), size):
+            nodes = self.nodes[some := slice(start, start + size)]
+            eta = middle[:, None].repeat(len(nodes), axis=1)
+            eta[self.design.main] += nodes @ sds
+            found = self.family.derivatives(
+                copies.part(slice(eta[0].size)), eta.reshape(len(eta), -1)
+            )
+            yield some, found.half_deviance.reshape(eta.shape[1:]), found.score.reshape(eta.shape)
 
 
 def mode_grids(
