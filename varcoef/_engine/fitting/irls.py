@@ -52,12 +52,14 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
     floor = ROUNDING_RSS * gram.pearson + 1e-200
     first_information = gram.information.trace()
     started_near, decrement = task.family.linear or start is not None, np.inf
+    overshot = False
     # Variances and submodels converge more slowly than the first steps suggest.
     fastest = 1 if task.design.level_factors or task.family.submodels else FASTEST_RATE
 
     for n_iter in range(1, task.maxiter + 1):
         model = working_model(task, gram, coef, floor)
         near = started_near or decrement < NEAR_DECREMENT * nobs or n_iter > COLD_STEPS
+        near = near and not overshot
         choice = damping.choose(model, strengths) if near else hold(model, strengths)
         strengths, minimum, levels, settled = choice
         target = levels.appended(feasible_minimum(task, minimum))
@@ -80,6 +82,7 @@ def iterate(task: Task, start: Vector | Solution | None) -> Solution:
         if accepted is None:
             reason = "rounding" if decrement < ROUNDING_DECREMENT else "no_descent"
             break
+        overshot = comparable and _overshot(task, model, *accepted)
         (coef, gram), comparable = accepted, True
         if task.family.needs_pilot and gram.information.trace() > COLLAPSED * first_information:
             raise no_spread()
@@ -117,6 +120,17 @@ def working_model(task: Task, gram: Gram, at: Vector, floor: float) -> WorkingMo
 def feasible_minimum(task: Task, minimum: Minimum) -> Vector:
     constraints = task.penalties.constraints
     return constrained(minimum, constraints, -constraints @ task.penalties.center)
+
+
+def _overshot(task: Task, model: WorkingModel, coef: Vector, gram: Gram) -> bool:
+    """Whether a step with random effects left far more deviance than its model said.
+
+    The working residuals of a rare outcome would then call for any variance at all.
+    """
+    if not (task.design.has_random_effects and task.family.discrete):
+        return False
+    promised = model.gram.deviance.sum() + model.gram.change(coef - model.at)
+    return bool(gram.deviance.sum() - promised > NEAR_DECREMENT * task.totals.nobs)
 
 
 def _accurate(minimum: Minimum, n_iter: int) -> bool:
