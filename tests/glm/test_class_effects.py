@@ -81,3 +81,13 @@ def test_idle_slopes_and_curves_stay_small(n_classes, effects, seed):
     larger, smaller = (fit(f"y ~ x + {e}", frame, "multinomial") for e in (effects, "re(g)"))
     assert larger.converged
     assert -1 < larger.llf - smaller.llf < 8
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_slopes_on_an_uncommon_class_converge(seed):
+    rng, g = np.random.default_rng(seed), np.arange(60).repeat(8)
+    x = rng.normal(size=480)
+    eta = np.c_[0 * x, x[:, None] / 2 + rng.normal([0, -2.7], size=(60, 2))[g]]
+    frame = {"y": (eta + rng.gumbel(size=eta.shape)).argmax(axis=1), "x": x, "g": g}
+    results = fit("y ~ x + re(g, 1 + x)", frame, "multinomial", maxiter=40)
+    assert results.converged and results.variance_components.max() < 10

@@ -10,6 +10,7 @@ import varcoef
 from tests.fitting import fit
 from tests.reference.outcomes import FITS, SIMULATED, table
 from varcoef._engine.survival import baseline
+from varcoef.datasets import make_trial
 
 MODELS = {
     "veteran": ("veteran", "Surv(time, status) ~ celltype + karno + age + trt", [0, 49], {}),
@@ -260,3 +261,11 @@ def test_durations_are_read_as_days():
     results, at = fit("Surv(stop, event) ~ vc(z, stop)", data), pd.to_timedelta([5, 20], "D")
     assert_allclose(results.curve("z", at=at), results.curve("z", at=[5, 20]))
     assert_allclose(results.survival(data[:2], at), results.survival(data[:2], [5, 20]))
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_survival_curves_are_labelled_with_the_offset_that_was_given(named):
+    trial = make_trial(300).assign(o=np.linspace(0, 1, 300))
+    results = fit("Surv(months, died) ~ dose", trial, None, offset="o" if named else trial["o"])
+    figure = results.plot_survival({"dose": [2, 2], "o": [5, 6]}, offset=[0, 1])
+    assert figure.axes[0].get_legend_handles_labels()[1] == ["offset = 0", "offset = 1"]

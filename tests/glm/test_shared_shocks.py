@@ -62,7 +62,7 @@ def test_a_curve_in_time_survives_beside_shocks():
     assert np.sqrt(np.mean((curve["coef"] - truth) ** 2)) < np.sqrt(0.2)  # the shocks' own size
 
 
-@pytest.mark.parametrize(("length", "options"), [(12, {}), (60, {"cov_type": "cluster"})])
+@pytest.mark.parametrize(("length", "options"), [(6, {}), (12, {}), (60, {"cov_type": "cluster"})])
 def test_the_summary_asks_where_they_are_not_allowed_for(length, options):
     rng = np.random.default_rng(1)
     for share in 0, 0.5:
@@ -85,3 +85,13 @@ def test_series_may_be_stamped_at_hours_of_their_own():
     exact, near = (fit("y ~ z + x", each, **ROLES) for each in (frame, stamped))
     assert allows_for_shocks(near)
     assert_allclose(near.bse, exact.bse, rtol=1e-3)
+
+
+@pytest.mark.parametrize("change", ["staggered", "sparse"])
+def test_shocks_are_found_where_few_series_report_at_once(change):
+    frame = regions(np.random.default_rng(1), 30, 100, 0.5)
+    if change == "staggered":
+        frame["t"] += frame["s"] / 30
+    else:
+        frame = frame.sample(frac=0.15, random_state=0)
+    assert allows_for_shocks(fit("y ~ z + x", frame, **ROLES))

@@ -233,3 +233,12 @@ def test_runs_in_a_binary_series_are_a_process():
     for _ in range(8):
         y = 1 * (autoregression(rng, 400, 0.85) > 0.5)
         assert fit("y ~ vc(1, u)", {"y": y, "u": u}, "binomial").autocorrelation > 0.2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_series_that_follow_one_another_do_not_each_get_their_own_stretch_of_curve(seed):
+    rng, s = np.random.default_rng(seed), np.arange(10).repeat(40)
+    frame = {"y": autoregression(rng, 400, 0.5), "t": np.arange(400) + 60 * s, "s": s}
+    results = fit("y ~ vc(1, t)", frame, time="t", groups="s")
+    assert results.cov_type == "time" and results.edf.iloc[0] < 5
+    assert results.bse.iloc[0] == pytest.approx(np.sqrt(3 / 400), rel=0.5)

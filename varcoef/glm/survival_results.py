@@ -125,7 +125,9 @@ class SurvivalResults:
         """
         style = Style(labels, bands, alpha)
         table = self.survival(data, ci=True, alpha=alpha, conf_type="log-log", offset=offset)
-        return outcome_figures.plot_survival(self._analysis.estimate, data, table, ax, style)
+        return outcome_figures.plot_survival(
+            self._analysis.estimate, data, offset, table, ax, style
+        )
 
     @property
     def concordance(self) -> float:

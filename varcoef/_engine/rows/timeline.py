@@ -11,7 +11,7 @@ from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import Rows
 from varcoef._engine.rows.source import Source
 
-SAME_TIME = 0.2  # of the median gap within a series, as when each is stamped at its own hour
+TIED = 1.2  # values for each distinct one, from which ties count
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,9 +35,16 @@ class Timeline:
 
     @cached_property
     def calendar(self) -> Vector:
-        """The distinct times of all series. Those that nearly coincide go with the first."""
+        """The times of all series; unless they are in common, the first in each median gap."""
         times = np.unique(self.times)
-        return times[np.diff(times, prepend=-np.inf) > SAME_TIME * self.spacing]
+        if len(self) >= TIED * len(times):
+            return times
+        return times[np.diff(np.rint((times - times[0]) / self.spacing), prepend=-1) > 0]
+
+    @property
+    def n_side_by_side(self) -> float:
+        """How many series run at once, on average."""
+        return float(self.gaps[np.isfinite(self.gaps)].sum() * self.spacing / np.ptp(self.times))
 
     @cached_property
     def _keys(self) -> Vector:

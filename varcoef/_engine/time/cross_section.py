@@ -10,11 +10,10 @@ lazy from scipy import fft
 
 from varcoef._engine.arrays import TINY, Array, Matrix, Vector
 from varcoef._engine.fitting.solution import Solution
-from varcoef._engine.rows.timeline import on_calendar
+from varcoef._engine.rows.timeline import TIED, on_calendar
 from varcoef._engine.time.fitting import moment_loadings, pooled_fit, residual_sums
 from varcoef._engine.time.leftover import Leftover
-from varcoef._engine.time.screen import TIED, polynomials
-from varcoef._engine.time.whittle import FIRST_FREQUENCY
+from varcoef._engine.time.screen import polynomials
 
 MOST_BUNDLES = 32  # into which the series are dealt; shocks within one go unseen
 TIMES_PER_TREND = 5  # for each polynomial that is taken out of the residuals
@@ -30,8 +29,7 @@ class CrossSection:
         return len(self.timed.model.timeline.calendar)
 
     def p_independent(self) -> float:
-        on_own_clocks = len(self._time) < TIED * self.n_times
-        if on_own_clocks or self.n_times <= FIRST_FREQUENCY:
+        if len(self._time) < TIED * self.n_times:  # the series hardly overlap
             return 1.0
         return (self._own if self._own.left.mean() > 0.5 else self._pooled).p_independent()
 

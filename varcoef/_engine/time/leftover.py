@@ -8,7 +8,13 @@ from scipy import special
 from varcoef._engine.arrays import TINY, Matrix, Vector
 from varcoef._engine.time.screen import LAG_GROWTH
 from varcoef._engine.time.spectrum import frequencies
-from varcoef._engine.time.whittle import EITHER, FIRST_FREQUENCY, in_bands, log_spectrum
+from varcoef._engine.time.whittle import (
+    EITHER,
+    FIRST_FREQUENCY,
+    LEAST_LENGTH,
+    in_bands,
+    log_spectrum,
+)
 
 N_FREQUENCIES = 64  # between which a spectrum is interpolated
 FAR_TOO_WEAK = 0.1  # share of the expected power; a quarter of the frequencies would be below it
@@ -25,7 +31,8 @@ class Leftover:
 
         That is tried at all frequencies, at the slowest quarter of them, and so on.
         """
-        parts, left = self.parts[:, FIRST_FREQUENCY:], self.left[FIRST_FREQUENCY:]
+        first = FIRST_FREQUENCY * min(len(self.left), LEAST_LENGTH) // LEAST_LENGTH
+        parts, left = self.parts[:, first:], self.left[first:]
         parts = parts / np.sqrt((parts**2).sum(axis=0) + TINY)
         gain, expected = parts.sum(axis=0) ** 2, left / (self.between + (1 - self.between) * left)
         variance = 2 * expected * (1 - (parts**4).sum(axis=0))

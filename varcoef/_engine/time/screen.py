@@ -13,11 +13,11 @@ from varcoef._engine.families.family import Family
 from varcoef._engine.fitting.solution import Solution
 from varcoef._engine.rows.chunk import Chunk
 from varcoef._engine.rows.rows import or_one
+from varcoef._engine.rows.timeline import TIED
 
 LEAST_MOMENTS = 40
 # Values that share a bin count as tied. So many bins show a correlation that adds 3% to a variance.
 N_BINS = 2**14
-TIED = 1.2  # rows per moment, from which their products count too
 N_TRENDS = 8  # polynomials that are taken out, since a smooth effect the model lacks is no process
 LAG_GROWTH = 4
 

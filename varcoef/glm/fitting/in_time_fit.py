@@ -6,6 +6,7 @@ import numpy as np
 
 from varcoef._engine.covariances.calibration import calibrated
 from varcoef._engine.covariances.clustered import Clustered
+from varcoef._engine.covariances.clusters import LEAST_CLUSTERS
 from varcoef._engine.covariances.score_variance import ScoreVariance
 from varcoef._engine.rows.timeline import Timeline, on_timeline
 from varcoef._engine.time.cross_section import CrossSection
@@ -40,13 +41,21 @@ def settled_in_time(independent: Fit, fit: Fit) -> Fit:
     variance: ScoreVariance = InTime(whitened=whitened if biased else None)
     if isinstance(asked := fit.options.score_variance, Clustered):
         variance = asked
-    elif ways and ways[0].count >= MANY_SERIES:
+    elif ways and _has_many_series(fit):
         variance = Clustered(as_statsmodels=False, ways=ways)
     start = independent.solution if biased else whitened
     solution = calibrated(start, variance, fit.smoothed, start.task.family)
     return replace(
         fit, solution=solution, variance=variance, whitened=whitened if biased else solution
     )
+
+
+def _has_many_series(fit: Fit) -> bool:
+    """A stretch of a curve that only a few series cover would fit them, and show no spread."""
+    count = fit.training.ways[0].count
+    size = max((curve.n_varying for curve in fit.layout.curves), default=0)
+    at_a_place = max(fit.whitened.model.timeline.n_side_by_side, count / (1 + size))
+    return count >= MANY_SERIES and at_a_place > LEAST_CLUSTERS
 
 
 def with_shared_shocks(fit: Fit) -> Fit:

@@ -10,7 +10,7 @@ from varcoef._engine.rows.sample import evenly_spaced
 from varcoef.glm.analysis.analysis import Analysis
 from varcoef.glm.data.roles import Roles
 from varcoef.glm.data.table import column_names, read_table
-from varcoef.glm.prediction.batching import new_batch
+from varcoef.glm.prediction.batching import given_column, new_batch
 from varcoef.glm.prediction.prediction_results import PredictionResults
 from varcoef.glm.record.estimate import Estimate
 from varcoef.glm.report.style import Style
@@ -22,7 +22,9 @@ MOST_NAMED_COLUMNS = 3
 N_POINTS = 300
 
 
-def plot_survival(estimate: Estimate, data: Any, table: pd.DataFrame, ax: Any, style: Style) -> Any:
+def plot_survival(
+    estimate: Estimate, data: Any, offset: Any, table: pd.DataFrame, ax: Any, style: Style
+) -> Any:
     if style.bands == "simultaneous":
         raise ValueError("These intervals are pointwise. For bands use plot_mean(time, by=...).")
     shares = table["survival"]
@@ -36,20 +38,22 @@ def plot_survival(estimate: Estimate, data: Any, table: pd.DataFrame, ax: Any, s
         pd.DataFrame({key: table[key].iloc[:, i] for key in ("survival", "ci_lower", "ci_upper")})
         for i in range(shares.shape[1])
     ]
-    names = _row_names(estimate, data, shares.columns, style)
+    names = _row_names(estimate, data, offset, shares.columns, style)
     plotting.draw_steps(own, list(zip(names, steps, strict=True)), bool(style.kinds()))
     plotting.label(own, style.word(table.index.name), "probability of no event")
     return figure or ax
 
 
-def _row_names(estimate: Estimate, data: Any, index: pd.Index, style: Style) -> list[str]:
+def _row_names(
+    estimate: Estimate, data: Any, offset: Any, index: pd.Index, style: Style
+) -> list[str]:
     """Name rows by their index if that is text, and else by a few columns that differ."""
     encoder = estimate.layout.encoder
-    read = encoder.inputs(
-        code for code in encoder.expressions if code not in estimate.response.codes
-    )
+    unread = (*estimate.response.codes, None if offset is None else encoder.roles.offset)
+    read = encoder.inputs(code for code in encoder.expressions if code not in unread)
     names = [name for name in read if name in column_names(data)]
-    columns = read_table(data, names, {}).columns
+    given = {} if offset is None else given_column(data, "offset", "offset", offset)
+    columns = read_table(data, [*names, *given], given).columns
     cells = {n: list(getattr(v, "as_objects", lambda v=v: v)()) for n, v in columns.items()}
     differing = {name: values for name, values in cells.items() if len(set(values)) > 1}
     if index.inferred_type == "string" or not 0 < len(differing) <= MOST_NAMED_COLUMNS:
