@@ -83,7 +83,7 @@ def test_idle_slopes_and_curves_stay_small(n_classes, effects, seed):
     assert -1 < larger.llf - smaller.llf < 8
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", [7, 15, 25, 26, 38])  # on which an early step overshoots
 def test_slopes_on_an_uncommon_class_converge(seed):
     rng, g = np.random.default_rng(seed), np.arange(60).repeat(8)
     x = rng.normal(size=480)
