@@ -108,7 +108,9 @@ def _reml_parts(fit: Minimum, weighted: Matrix) -> tuple[Taylor, Taylor]:
     total[total == 0] = 1
     share = weighted / total
     slope = weighted @ inverse.diagonal() - share.sum(axis=1)
-    hessian = np.diag(slope) - weighted @ (inverse * inverse) @ weighted.T + share @ share.T
+    # In the penalty's units, since the variance of a column of zeros has no finite square.
+    scaled = inverse * np.sqrt(total) * np.sqrt(total)[:, None]
+    hessian = np.diag(slope) - share @ (scaled * scaled) @ share.T + share @ share.T
     return objective, Taylor(fit.log_det - np.log(total).sum(), slope, hessian)
 
 
