@@ -182,6 +182,7 @@ def test_a_curve_is_the_posterior_mean_over_all_priors(curve):
     assert_allclose(table["se"], np.sqrt(variance), rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_each_of_two_curves_is_the_average_given_the_other():
     data = draw("wave")
     data["y"] += 2 * data["u"] ** 2 * data["x"]

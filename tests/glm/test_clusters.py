@@ -38,6 +38,7 @@ def rejected(formula, draw, term, repeats=150, **options):
         {"groups": "site"},
     ],
 )
+@pytest.mark.slow
 def test_a_treatment_of_whole_sites_keeps_their_variance(options):
     def draw(rng):
         site = np.arange(600) // 20
@@ -47,6 +48,7 @@ def test_a_treatment_of_whole_sites_keeps_their_variance(options):
     assert 0.01 < rejected("y ~ treat + re(site)", draw, "treat", **options) < 0.11
 
 
+@pytest.mark.slow
 def test_items_that_cross_the_clusters_keep_their_variance():
     def draw(rng):
         subject, item = np.divmod(np.arange(600), 20)

@@ -22,6 +22,7 @@ def test_constancy_of_a_line_is_walds_test_at_a_known_scale(data):
 
 
 @pytest.mark.parametrize("cov_type", ["nonrobust", "HC3"])
+@pytest.mark.slow
 def test_p_values_of_noise_are_uniform(cov_type):
     rng, found = np.random.default_rng(0), []
     for _ in range(100):

@@ -22,6 +22,7 @@ def draw(name, seed=0):
 @pytest.mark.parametrize(
     "name", ["fan, 400", "overdispersed, 400", "weighted binary, 1000", "nonlinear, 400"]
 )
+@pytest.mark.slow
 def test_a_constant_is_not_said_to_vary(name):
     def rate(count, **options):
         found = (robustness.assess(draw(name, seed), **options) for seed in range(count))

@@ -9,6 +9,7 @@ from varcoef._engine.smoothing.lasso_path import group_norms, solve_lasso
 
 
 @pytest.mark.parametrize("family", ["gaussian", "binomial"])
+@pytest.mark.slow
 def test_fifty_candidates_are_sorted(family):
     frame, formula, truth = draw_candidates(np.random.default_rng(0), family)
     structure = GLMVaryingCoef.from_formula(formula, frame, family).fit_regularized().structure

@@ -27,6 +27,7 @@ def allows_for_shocks(results):
 
 
 @pytest.mark.parametrize(("count", "length"), [(4, 120), (40, 50)])
+@pytest.mark.slow
 def test_errors_are_the_spread_of_the_estimates(count, length):
     rng = np.random.default_rng(1)
     fits = [fit("y ~ t + z + x", regions(rng, count, length, 0.4), **ROLES) for _ in range(80)]
