@@ -8,27 +8,31 @@ from varcoef._engine.design.kernels import basis_values
 from varcoef._engine.rows.rows import Rows
 
 
+def block_order(design: Design) -> list[int]:
+    return sorted(range(len(design.blocks)), key=lambda b: not design.blocks[b].over_follow_up)
+
+
 def columns_of(design: Design, rows: Rows) -> Matrix:
-    varying, rest = [], []
-    for block, part in zip(design.blocks, rows.blocks, strict=True):
+    found = []
+    for b in block_order(design):
+        block, part = design.blocks[b], rows.blocks[b]
         z = block.centered(part)
-        if block.over_follow_up:
-            varying.append(z)
-        else:
-            rest.append((z[:, None] * basis_values(block, part)).reshape(-1, rows.n))
-    return np.vstack([*varying, *rest])
+        if not block.over_follow_up:
+            z = (z[:, None] * basis_values(block, part)).reshape(-1, rows.n)
+        found.append(z)
+    return np.vstack(found)
 
 
 def column_of_coef(design: Design) -> Vector:
     """Return which column each coefficient multiplies."""
-    varying = sum(block.n_columns for block in design.blocks if block.over_follow_up)
-    tops, found = {True: 0, False: varying}, []
-    for block in design.blocks:
+    found, top = np.empty(design.n_coef, int), 0
+    for b in block_order(design):
+        block = design.blocks[b]
         repeats = block.basis.size if block.over_follow_up else 1
         count = block.n_columns * block.basis.size // repeats
-        found.append(tops[block.over_follow_up] + np.arange(count).repeat(repeats))
-        tops[block.over_follow_up] += count
-    return np.concatenate(found)
+        found[design.slices[b]] = top + np.arange(count).repeat(repeats)
+        top += count
+    return found
 
 
 def along_time(design: Design, places: Matrix) -> tuple[Vector, Matrix]:

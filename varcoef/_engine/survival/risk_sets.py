@@ -17,6 +17,7 @@ from varcoef._engine.design.kernels import basis_values
 from varcoef._engine.rows.chunk import stable_order
 from varcoef._engine.rows.rows import Rows, baseline_strata, in_full
 from varcoef._engine.survival.cell import N_NODES, Cell, make_cell
+from varcoef._engine.survival.columns import block_order
 
 DIGITS = 12  # to which times are rounded, since arithmetic on them can break a tie
 LEAST_CELLS = 12  # since a basis with few knots bends more within each interval
@@ -78,7 +79,7 @@ def risk_sets(design: Design, rows: Rows, cuts: Vector) -> RiskSets:
         make_cell(slice(*ends), stratum, time, event, weight, count, place)
         for ends in pairwise(bounds[::n_strata].tolist())
     ]
-    columns, means = _columns(design, rows, varying, row, stratum, n_strata)
+    columns, means = _columns(design, rows, row, stratum, n_strata)
     p = sum(design.blocks[b].n_columns for b in varying)
     rest = [b for b in range(len(design.blocks)) if b not in varying]
     return RiskSets(
@@ -129,13 +130,13 @@ def _entries(rows: Rows, stop: Vector, first: float) -> tuple[Vector, Vector, Ve
 
 
 def _columns(
-    design: Design, rows: Rows, varying: list[int], row: Vector, stratum: Vector, n_strata: int
+    design: Design, rows: Rows, row: Vector, stratum: Vector, n_strata: int
 ) -> tuple[Matrix, Matrix]:
     """Centring within strata changes no ratio of hazards, and keeps them all near 1."""
     sizes = [1 if block.over_follow_up else block.basis.size for block in design.blocks]
     total = sum(size * block.n_columns for size, block in zip(sizes, design.blocks, strict=True))
     columns, top = np.ones((1 + total, len(row))), 1
-    for b in sorted(range(len(design.blocks)), key=lambda b: b not in varying):
+    for b in block_order(design):
         block, part = design.blocks[b], rows.blocks[b]
         values = None if sizes[b] == 1 else basis_values(block, part).T.take(row, axis=0).T
         for z, center in zip(part.columns(block.n_columns), block.center, strict=True):
