@@ -1,19 +1,16 @@
 """Run every example in the docs, and every vignette."""
 
-import re
 import runpy
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
 
+from tests.pages import examples
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SELF_CONTAINED = ("quickstart", "network_quick_start")
-
-
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,5 @@
 """Every family against its own deviance, and a new one against statsmodels."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +11,7 @@ from scipy.special import expit
 
 import varcoef
 from tests.fitting import fit
+from tests.pages import examples
 from varcoef._engine.families import FAMILIES
 from varcoef._engine.families.link import LOG
 from varcoef._engine.families.zero_inflated_poisson import ZeroInflatedPoisson
@@ -71,7 +71,7 @@ def test_the_information_is_the_variance_of_the_score(name):
 def geometric(monkeypatch):
     """The family that the page on architecture adds."""
     page = Path(varcoef.__file__).parents[1] / "docs" / "architecture.md"
-    (code,) = re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
+    (code,) = examples(page)
     exec(code, file := {"__name__": "geometric"})
     for family in file["DEFAULTS"]:
         monkeypatch.setitem(FAMILIES, family.name, family)

@@ -3,44 +3,12 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import linalg, optimize
-from scipy.interpolate import BSpline
-from scipy.special import expit, log_softmax, xlogy
+from scipy import optimize
+from scipy.special import log_softmax, xlogy
 from sklearn.model_selection import KFold, TimeSeriesSplit
 
 from tests.fitting import fit
-
-KNOTS = [0.1, 0.5, 0.501, 0.8]
-TERMS = f"x + vc(z, u, knots={KNOTS})"
-MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
-RESPONSES = {"gaussian": "y", "binomial": "binary", "poisson": "count"}
-
-
-def splines(u, interior=KNOTS):
-    """Return the basis at u, and its curvature penalty by Simpson's rule, which is exact."""
-    edges = np.r_[u.min(), interior, u.max()]
-    basis = BSpline(np.pad(edges, 3, "edge"), np.eye(len(interior) + 4), 3)
-    penalty = 0
-    for points, weight in (edges[:-1], 1), (edges[1:], 1), ((edges[1:] + edges[:-1]) / 2, 4):
-        second = basis(points, 2)
-        penalty = penalty + second.T @ (second * (weight * np.diff(edges) / 6)[:, None])
-    return basis, penalty
-
-
-def design(data):
-    basis, penalty = splines(data["u"])
-    X = np.column_stack([np.ones(len(data)), data["x"], basis(data["u"]) * data[["z"]].to_numpy()])
-    return X, linalg.block_diag(0, 0, penalty), basis
-
-
-def newton(X, y, penalty, family):
-    coef = np.zeros(X.shape[1])
-    for _ in range(12):
-        mean = MEANS[family](X @ coef)
-        weight = {"gaussian": 1 + 0 * mean, "binomial": mean * (1 - mean), "poisson": mean}[family]
-        hessian = X.T @ (weight[:, None] * X) + 2 * penalty
-        coef = coef + np.linalg.solve(hessian, X.T @ (y - mean) - 2 * penalty @ coef)
-    return coef, np.linalg.inv(hessian)
+from tests.reference.dense import KNOTS, MEANS, RESPONSES, TERMS, design, newton, splines
 
 
 @pytest.mark.parametrize("lam", [0, 1e-3, 10])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from scipy.special import logsumexp, softmax
 
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit
 
 SIZE = 4  # of a group
 
@@ -68,7 +68,7 @@ def test_counted_rows_on_dask_are_their_copies(effects):
     frame = choices(3, 100).assign(w=np.arange(400) % 3 + 1, h=lambda d: d["g"] // 5)
     lazy = dd.from_pandas(frame, npartitions=3)
     counted = fit(f"y ~ x + {effects}", lazy, "multinomial", freq_weights="w")
-    copied = fit(f"y ~ x + {effects}", frame.loc[frame.index.repeat(frame["w"])], "multinomial")
+    copied = fit(f"y ~ x + {effects}", copied_rows(frame), "multinomial")
     assert_allclose(estimates(counted), estimates(copied), atol=0.01)
     assert counted.llf == pytest.approx(copied.llf, abs=0.05)
 

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from benchmarks.conditions import dependent
-from tests.fitting import fit
+from tests.fitting import fit, summary_text
 
 
 def test_two_ways_equal_statsmodels(data):
@@ -65,7 +65,7 @@ def test_too_few_clusters_give_a_note_and_no_p_value(design, cov_type):
     frame = dependent.few_clusters(np.random.default_rng(0), **design).frame
     results = fit("y ~ z", frame, groups="g", cov_type=cov_type)
     assert np.isnan(results.pvalues["z"])
-    assert "three clusters or fewer" in " ".join(str(results.summary()).split())
+    assert "three clusters or fewer" in summary_text(results)
     curved = fit("y ~ vc(1 + z, u)", frame, groups="g", cov_type=cov_type)
     assert curved.curve_table().loc["vc(z, u)", ["p_zero", "p_constant"]].isna().all()
     assert np.isfinite(curved.plot().axes[1].get_ylim()).all()

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import varcoef
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit, summary_text
 from tests.reference.outcomes import FITS, SIMULATED, table
 from varcoef._engine.survival import baseline
 from varcoef.datasets import make_trial
@@ -166,7 +166,7 @@ def test_what_changes_no_risk_set_changes_no_result():
     data, formula = cohort(300, digits=2), "Surv(start, stop, event) ~ vc(z, stop) + x"
     middle = (data["start"] + data["stop"]) / 2
     halves = pd.concat([data.assign(stop=middle, event=False), data.assign(start=middle)])
-    repeated = data.loc[data.index.repeat(data["w"])]
+    repeated = copied_rows(data)
     pairs = [
         (fit(formula, data, lam=0.1), fit(formula, halves.sample(frac=1, random_state=0), lam=0.1)),
         (fit(formula, data), fit(formula, data.assign(z=data["z"] + 1e4, x=data["x"] - 1e6))),
@@ -190,7 +190,7 @@ def test_a_factor_over_follow_up_has_contrasts():
 def test_a_column_that_strata_hold_is_said_to_be_dropped():
     results = fit("Surv(stop, event) ~ x + g + strata(g)", data := cohort(200))
     assert results.params["g"] == 0
-    assert "never varies" in " ".join(str(results.summary()).split())
+    assert "never varies" in summary_text(results)
     assert np.isfinite(results.predict(data.drop(columns="stop"))).all()
 
 

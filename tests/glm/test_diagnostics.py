@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.fitting import fit
+from tests.fitting import fit, summary_text
 
 
 def kinds(results):
@@ -45,7 +45,7 @@ def test_overdispersion(data):
 
 def test_varying_intercept(data):
     frame = data.assign(y=data["y"] + np.cos(5 * data["u"]))
-    assert "Add vc(1, u)" in " ".join(str(fit("y ~ x + vc(z, u)", frame).summary()).split())
+    assert "Add vc(1, u)" in summary_text(fit("y ~ x + vc(z, u)", frame))
     assert not kinds(fit("y ~ x + vc(1 + z, u)", frame))
 
 

@@ -12,7 +12,7 @@ from scipy.special import expit
 from statsmodels.discrete.conditional_models import ConditionalLogit
 
 import varcoef
-from tests.fitting import fit
+from tests.fitting import fit, summary_text
 from tests.reference.make_pyfixest import CASES, RIGHT
 from varcoef import VarcoefWarning
 from varcoef.datasets import load_table
@@ -72,7 +72,7 @@ def test_what_the_effects_absorb_is_held_at_zero_and_named(data):
     results = fit("y ~ x + trait + sum + fe(h) + fe(w)", data)
     assert results.params["x"] == pytest.approx(fit("y ~ x + fe(h) + fe(w)", data).params["x"])
     assert results.bse[["trait", "sum"]].isna().all()
-    notes = " ".join(str(results.summary()).split())
+    notes = summary_text(results)
     assert "trait overlaps the fixed effects" in notes
     assert "sum overlaps x and the fixed effects" in notes
     assert np.isfinite(results.predict(data)).all()

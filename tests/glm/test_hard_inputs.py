@@ -13,7 +13,7 @@ import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
-from tests.fitting import fit
+from tests.fitting import fit, summary_text
 from varcoef import (
     ConvergenceWarning,
     GLMVaryingCoef,
@@ -24,10 +24,6 @@ from varcoef import (
 
 X = np.arange(1.0, 7)
 HITS = np.array([0, 0, 1, 0, 1, 1])
-
-
-def summary_text(results):
-    return " ".join(str(results.summary()).split())
 
 
 @pytest.mark.parametrize(("levels", "success"), [([False, True], "True"), (["no", "yes"], "'yes'")])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut
 
 from tests.fitting import fit
-from tests.glm.test_against_dense import TERMS, design, newton
+from tests.reference.dense import TERMS, design, newton
 
 OPTIONS = {"method": "cv", "penalty": "curvature", "cov_type": "nonrobust"}
 STRENGTHS = np.geomspace(1e-5, 1e3, 9)

@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.genmod.families import Binomial, Tweedie
 
 from tests.fitting import fit
-from tests.glm.test_against_dense import RESPONSES, TERMS, design, newton
+from tests.reference.dense import RESPONSES, TERMS, design, newton
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])

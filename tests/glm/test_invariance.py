@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks import simulation
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit
 from varcoef import GLMVaryingCoef
 from varcoef._engine.design import kernels
 from varcoef._engine.fitting import task
@@ -64,7 +64,7 @@ def test_partition_and_tile_size(data, formula, family, options, monkeypatch):
 def test_frequency_weights_equal_repeated_rows(data, formula, family, options):
     data = data.assign(w=data["w"] - 1 + (data["x"] > 0))
     # Unless they are said to be independent, exact copies are found to be correlated.
-    repeated = fit(formula, data.loc[data.index.repeat(data["w"])], family, time=None, **options)
+    repeated = fit(formula, copied_rows(data), family, time=None, **options)
     weighted = fit(formula, data, family, freq_weights="w", **options)
     assert_same(weighted, repeated, data)
     assert_allclose(weighted.llf, repeated.llf)

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from tests.fitting import fit
-from tests.glm.test_against_dense import MEANS, RESPONSES, TERMS, design
+from tests.reference.dense import MEANS, RESPONSES, TERMS, design, newton
 
 COPIES = 3200  # 2.56 million rows, so that each sixteenth of them is a long partition
 LAM = 0.5
@@ -22,14 +22,9 @@ def test_weights_count_in_every_row(data, family, role):
     X, penalty, basis = design(data)
     y = data[RESPONSES[family]].to_numpy()
     weight = COPIES * (data["w"].to_numpy() if role else np.ones(len(y)))
-    coef = np.zeros(X.shape[1])
-    for _ in range(12):
-        mean = MEANS[family](X @ coef)
-        working = weight * (mean if family == "poisson" else 1)
-        information = X.T @ (working[:, None] * X)
-        inverse = np.linalg.inv(information + 2 * LAM * penalty)
-        coef += inverse @ (X.T @ (weight * (y - mean)) - 2 * LAM * penalty @ coef)
-    df_resid = COPIES * len(y) - np.trace(inverse @ information)
+    coef, inverse = newton(X, y, LAM * penalty, family, weight)
+    mean, edf = MEANS[family](X @ coef), len(coef) - np.trace(inverse @ (2 * LAM * penalty))
+    df_resid = COPIES * len(y) - edf
     scale = weight @ (y - mean) ** 2 / df_resid if family == "gaussian" else 1
 
     columns = {name: np.tile(data[name], COPIES) for name in ("x", "z", "u", "w")}

@@ -8,7 +8,7 @@ from scipy import optimize, stats
 from scipy.special import expit, logsumexp
 from statsmodels.tools.numdiff import approx_hess
 
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit
 
 GRID = np.linspace(-5, 5, 25)
 LOG_WEIGHTS = stats.norm.logpdf(GRID) - logsumexp(stats.norm.logpdf(GRID))
@@ -76,7 +76,7 @@ def test_counted_rows_are_mended_as_their_copies_are():
     frame = small_groups(150, 3, 4, 1).assign(w=np.arange(450) % 2 + 1)
     formula = "y ~ x + re(g, 1 + x)"
     counted = fit(formula, frame, "binomial", freq_weights="w")
-    copied = fit(formula, frame.loc[frame.index.repeat(frame["w"])], "binomial")
+    copied = fit(formula, copied_rows(frame), "binomial")
     assert_allclose(estimates(counted), estimates(copied), rtol=5e-3)
     assert counted.llf == pytest.approx(copied.llf, abs=0.01)
 

@@ -11,7 +11,7 @@ from scipy import linalg, optimize, stats
 from scipy.special import expit, logsumexp
 
 import varcoef
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit, summary_text
 from varcoef._engine.solve import level_system
 from varcoef._engine.solve.sparse_core import SparseCore
 
@@ -147,7 +147,7 @@ def test_two_classes_are_the_binomial_model(panel):
 def test_back_end_and_frequencies_change_nothing(panel, terms):
     formula, repeated = (
         f"binary ~ vc(z, u, k=6) + {terms}",
-        panel.loc[panel.index.repeat(panel["w"])],
+        copied_rows(panel),
     )
     listed = fit(formula, repeated, "binomial")
     counted = fit(formula, dd.from_pandas(panel, npartitions=2), "binomial", freq_weights="w")
@@ -204,7 +204,7 @@ def test_a_variance_that_the_rows_do_not_determine_is_named(panel, formula, fami
     panel["joined"] = panel["level"] + np.sin(panel["h"]) * (1 + panel["x"])
     results = fit(formula, panel, family)
     assert results.converged
-    assert words in " ".join(str(results.summary()).split())
+    assert words in summary_text(results)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from scipy import special, stats
 from statsmodels.genmod import families
 
 import varcoef
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit
 from tests.reference.outcomes import FITS, SIMULATED, table
 from varcoef import Quantile, SeparationWarning
 
@@ -149,7 +149,7 @@ def test_curves_are_recovered_in_memory_and_on_dask(family):
 def test_frequencies_are_repeated_rows(family):
     data, options = sample(family if isinstance(family, str) else "gamma", 500)
     counted = fit("y ~ vc(z, u)", data, family, freq_weights="w", **options)
-    listed = fit("y ~ vc(z, u)", data.loc[data.index.repeat(data["w"])], family, **options)
+    listed = fit("y ~ vc(z, u)", copied_rows(data), family, **options)
     name = counted.curve_names[0]
     assert_allclose(counted.curve(name), listed.curve(name), atol=0.01)
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 import varcoef
 from benchmarks import robustness
 from benchmarks.conditions import independent
-from tests.fitting import fit
+from tests.fitting import fit, summary_text
 from varcoef import GLMVaryingCoef
 from varcoef.datasets import load_table
 
@@ -87,6 +87,7 @@ def test_survival_rows_are_not_sent_to_a_quasi_family():
     for options in {}, {"cov_type": "nonrobust"}:
         results = fit(case.formula, case.frame, "poisson", **case.roles, **options)
         assert "quasi" not in str(results.check())
+        assert "overdispersion" not in {finding.kind for finding in results.check()}
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_survival_rows_are_not_sent_to_a_quasi_family():
 def test_a_missing_effect_is_named_with_the_formula_to_fit(data, formula, effect, term):
     data["z"] += 4 * data["u"]
     data["y"] += data.eval(effect) - data["eta"]
-    assert f"{formula} + {term}" in " ".join(str(fit(formula, data).summary()).split())
+    assert f"{formula} + {term}" in summary_text(fit(formula, data))
     repaired = fit(f"{formula} + {term}", data)
     assert repaired.curve_table().loc["vc(z, u)", "p_constant"] > 0.01
     assert not {"intercept", "nonlinear"} & {f.kind for f in repaired.check()}

@@ -8,14 +8,14 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from statsmodels.genmod.families import Poisson
 
-from tests.fitting import fit
-from tests.glm.test_against_dense import TERMS, design
+from tests.fitting import copied_rows, fit
+from tests.reference.dense import TERMS, design
 
 SLOPES = ["x", "z"]
 
 
 def repeated(data):
-    return data.loc[data.index.repeat(data["w"])].reset_index(drop=True)
+    return copied_rows(data).reset_index(drop=True)
 
 
 @pytest.mark.parametrize("cov_type", ["HC0", "HC1", "HC2", "HC3"])

@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 
 import varcoef
 from benchmarks.conditions.case import autoregression
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit
 
 ROLES = {"time": "t", "groups": "s"}
 
@@ -46,7 +46,7 @@ def test_independent_series_are_left_as_they_are():
 
 def test_order_weights_back_end_and_saving_change_nothing(tmp_path):
     frame, formula = regions(np.random.default_rng(1), 8, 60, 0.4), "y ~ x + vc(z, t) + re(s)"
-    copies = frame.loc[frame.index.repeat(frame["w"])].sample(frac=1, random_state=0)
+    copies = copied_rows(frame).sample(frac=1, random_state=0)
     fit(formula, copies.assign(s=7 - copies["s"]), **ROLES).save(tmp_path / "model")
     listed = varcoef.load(tmp_path / "model")
     counted = fit(formula, dd.from_pandas(frame, npartitions=3), **ROLES, freq_weights="w")

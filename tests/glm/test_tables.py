@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
-from tests.fitting import fit
+from tests.fitting import fit, summary_text
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_ratios_are_exponentials_with_the_same_tests(results):
 
 
 def test_the_summary_names_the_design_and_puts_curves_first(results):
-    text = " ".join(str(results.summary()).split())
+    text = summary_text(results)
     assert "Groups: h" in text
     assert "Variance Weights: an array" in text
     assert text.index("p_constant") < text.index("P>|t|")

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 
 from benchmarks.conditions import dependent
 from benchmarks.conditions.case import autoregression
-from tests.fitting import fit
+from tests.fitting import copied_rows, fit, summary_text
 from varcoef.datasets import load_table
 
 
@@ -130,7 +130,7 @@ def test_the_default_finds_time_on_dask_too():
 
 
 def test_frequency_weights_are_repeated_rows(panel):
-    listed = panel.loc[panel.index.repeat(panel["w"])]
+    listed = copied_rows(panel)
     expected = fit("y ~ z", listed, time="t", groups="s")
     results = fit("y ~ z", panel, time="t", groups="s", freq_weights="w")
     assert_allclose([results.params, results.bse], [expected.params, expected.bse], rtol=1e-4)
@@ -188,7 +188,7 @@ def test_the_error_of_a_slope_holds_its_spread_over_a_few_series():
 def test_the_likelihood_is_the_whitened_fits_where_its_estimate_is_not_kept():
     series = sm.datasets.macrodata.load_pandas().data.assign(t=np.arange(203))
     smaller, larger = (fit(f"tbilrate ~ {right}", series, time="t") for right in ("1", "infl"))
-    assert "rows as they are" in " ".join(str(larger.summary()).split())
+    assert "rows as they are" in summary_text(larger)
     assert larger.llf > smaller.llf
 
 

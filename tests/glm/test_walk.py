@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose
 from statsmodels.genmod import families
 
 import varcoef
+from tests.fitting import summary_text
 from varcoef import GLMVaryingCoef, GLMVaryingCoefResults
 from varcoef.glm.effects.population import variables
 
@@ -234,7 +235,7 @@ def may_be_nan(choice, results):
         allowed.update(UNDEFINED["likelihood"])
     if choice["fitting"][0] == "fit_regularized":
         allowed.update(UNDEFINED["tests"])
-    if re.search("(constrained to|held at) zero", " ".join(str(results.summary()).split())):
+    if re.search("(constrained to|held at) zero", summary_text(results)):
         allowed.update(
             ["bse", "conf_int", "to_frame", *UNDEFINED["tests"], *UNDEFINED["constraints"]]
         )

@@ -17,7 +17,6 @@ def assert_matches(actual, expected):
 
 
 def test_direction_and_small_components():
-    """Hard input 28."""
     assert_allclose(closeness_centrality(nx.DiGraph([(0, 1), (1, 2)])), [0, 1 / 2, 2 / 3])
     G = nx.Graph([(0, 1), (1, 2), (3, 4)])
     G.add_node(5)

@@ -50,7 +50,7 @@ def test_unlike_neighbours_inform(planted, small_forests, with_features):
 
 @pytest.mark.parametrize("features", ["words", None])
 def test_random_labels_stay_unpredictable(planted, small_forests, features):
-    """Hard input 23, with features by which a member could memorise every node."""
+    """The features would let a member memorise every node."""
     G, truth, _, _ = planted(n_nodes=500, n_classes=2)
     rng = np.random.default_rng(1)
     known = pd.Series(rng.permutation(truth))[:400]
@@ -110,7 +110,6 @@ def test_curves_come_with_enough_labels(planted, n_labelled, expected):
 
 
 def test_order_units_storage_and_threads_do_not_matter(planted, small_forests):
-    """Hard input 29."""
     G, _, known, X = planted(n_nodes=150)
     expected = classify_nodes(G, known, X, modifier=None).proba
     order = np.random.default_rng(0).permutation(150)

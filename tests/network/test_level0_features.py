@@ -70,7 +70,6 @@ def test_columns_for_several_classes_and_relations(planted):
 
 
 def test_features_follow_the_graph_or_their_index(planted):
-    """Hard input 29."""
     G, _, known, X = planted(n_nodes=90)
     X = np.abs(X)
     expected = level0_features(G, known, X, cv=3)
@@ -84,7 +83,6 @@ def test_features_follow_the_graph_or_their_index(planted):
 
 
 def test_the_local_classifier_sees_the_original_labels():
-    """Hard input 24."""
     labels = {node: 1 + node % 2 for node in range(20)}
     local = LogisticRegression(class_weight={1: 9})
     frame = level0_features(nx.path_graph(21), labels, np.zeros((21, 1)), local=local)
@@ -92,7 +90,6 @@ def test_the_local_classifier_sees_the_original_labels():
 
 
 def test_a_fold_may_lack_a_class():
-    """Hard input 25."""
     labels = dict(enumerate("aaaaaabbbbbc"))
     with pytest.warns(VarcoefWarning, match="lack a class"):
         frame = level0_features(nx.path_graph(12), labels, np.eye(12), cv=3)
@@ -100,7 +97,6 @@ def test_a_fold_may_lack_a_class():
 
 
 def test_nodes_never_held_out_have_no_predictions(planted):
-    """Hard input 26."""
     G, _, known, X = planted(n_classes=2)
     frame = level0_features(G, known, X, cv=TimeSeriesSplit(2))
     assert frame.index[frame["z_rel"].isna()].tolist() == sorted(known.index)[:40]

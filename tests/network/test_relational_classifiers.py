@@ -128,7 +128,6 @@ def test_uninformed_nodes_get_the_frequencies(classify):
 
 @pytest.mark.parametrize("classify", CLASSIFIERS)
 def test_insertion_order_does_not_matter(messy_graph, classify):
-    """Hard input 29."""
     G, labels = messy_graph(0)
     shuffled = nx.Graph()
     shuffled.add_nodes_from(np.random.default_rng(0).permutation(len(G)).tolist())
@@ -140,7 +139,6 @@ def test_insertion_order_does_not_matter(messy_graph, classify):
 
 
 def test_a_loop_is_no_vote():
-    """Hard input 30."""
     assert wvrn(nx.Graph([(0, 1), (1, 1)]), {0: "a", 1: "b"}).loc[1].tolist() == [1, 0]
 
 

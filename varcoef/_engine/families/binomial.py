@@ -24,7 +24,7 @@ class Binomial(Family):
     takes_trials = True
     mean_range = (0.0, 1.0)
     statsmodels_class = "Binomial"
-    if_overdispersed = ("quasibinomial",)
+    if_overdispersed = "quasibinomial"
 
     def variance(self, mean: Array) -> Any:
         return mean * (1 - mean)

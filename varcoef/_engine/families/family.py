@@ -36,7 +36,7 @@ class Family(Likelihood):
     calibrates: ClassVar[bool] = False  # whether its loss is tuned to the residuals
     parameter_label: ClassVar[str | None] = None  # in the summary
     statsmodels_class: ClassVar[str | None] = None
-    if_overdispersed: ClassVar[tuple[str, ...]] = ()  # the families to recommend
+    if_overdispersed: ClassVar[str | None] = None  # the family to recommend
 
     link: Link
     quasi: bool = False  # estimate the scale although the distribution fixes it
@@ -288,7 +288,7 @@ class Family(Likelihood):
         return (y - mean) ** 2 / np.maximum(self.variance(mean), LEAST_VARIANCE)
 
     def kurtosis(self, mean: Array) -> Any:
-        """Return the excess kurtosis, for a family that has remedies ``if_overdispersed``."""
+        """Return the excess kurtosis, for a family that has a remedy ``if_overdispersed``."""
         return 0.0
 
     def residuals(self, rows: Rows, eta: Array, kind: str) -> Array:

@@ -19,7 +19,7 @@ class NegativeBinomial(Family):
     discrete = True
     parameter_label = "Alpha"
     statsmodels_class = "NegativeBinomial"
-    if_overdispersed = ("negative_binomial", "quasipoisson")
+    if_overdispersed = "negative_binomial"
 
     def variance(self, mean: Array) -> Any:
         return mean + self.parameter * mean * mean

@@ -16,7 +16,7 @@ class Poisson(Family):
     canonical_link = "log"
     discrete = True
     statsmodels_class = "Poisson"
-    if_overdispersed = ("negative_binomial", "quasipoisson")
+    if_overdispersed = "negative_binomial"
 
     def variance(self, mean: Array) -> Any:
         return mean

@@ -12,7 +12,7 @@ from varcoef._engine.families.zero_inflated import ZERO, ZeroInflated, at_counts
 
 class ZeroInflatedPoisson(ZeroInflated):
     distribution = "zero_inflated_poisson"
-    if_overdispersed = ("zero_inflated_negative_binomial",)
+    if_overdispersed = "zero_inflated_negative_binomial"
 
     @property
     def submodels(self) -> tuple[Submodel, ...]:

@@ -54,7 +54,7 @@ def of_prediction_intervals(fit: Fit, goodness: Goodness) -> Iterator[Finding]:
             "overdispersion",
             fit.training.response.name,
             f"{excess}. Errors and tests allow for that, but AIC and intervals for a new "
-            f"observation do not. For those use family={family.if_overdispersed[0]!r}.",
+            f"observation do not. For those use family={family.if_overdispersed!r}.",
         )
 
 
